@@ -1,0 +1,1 @@
+"""Corpora, file formats and batching. Importing this package loads none of them."""
