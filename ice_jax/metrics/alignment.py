@@ -1,0 +1,54 @@
+"""Finds the prediction that belongs to each labelled gold document."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ice_jax.errors import UserError
+from ice_jax.records import Document, Relation
+
+
+class Aligned(NamedTuple):
+    """One text with both sets of its relations."""
+
+    text: str
+    gold: tuple[Relation, ...]
+    predicted: tuple[Relation, ...]
+
+
+def align(gold: Sequence[Document], predicted: Sequence[Document]) -> list[Aligned]:
+    """Matches by id if every document has one, else by position. Skips unlabelled gold."""
+    _refuse_duplicate_ids(gold, "gold")
+    _refuse_duplicate_ids(predicted, "predicted")
+    by_id = all(document.id is not None for document in (*gold, *predicted))
+    predictions = dict(_keyed(predicted, by_id))
+    aligned = []
+    for key, document in _keyed(gold, by_id):
+        if document.relations is not None:
+            name = f"gold record {key!r}" if by_id else f"gold record number {key}"
+            relations = _predicted_relations(predictions.get(key), document.text, name)
+            aligned.append(Aligned(document.text, document.relations, relations))
+    if not aligned:
+        raise UserError('no gold document is labelled: none has "relations"')
+    return aligned
+
+
+def _keyed(documents: Sequence[Document], by_id: bool) -> list[tuple[object, Document]]:
+    numbered = enumerate(documents, start=1)
+    return [(document.id if by_id else number, document) for number, document in numbered]
+
+
+def _predicted_relations(prediction: Document | None, text: str, name: str) -> tuple[Relation, ...]:
+    if prediction is None:
+        raise UserError(f"{name} has no prediction")
+    if prediction.text != text:
+        raise UserError(f"{name} and its prediction have different texts")
+    if prediction.relations is None:
+        raise UserError(f'{name} has no prediction: write "relations": [] to predict none')
+    return prediction.relations
+
+
+def _refuse_duplicate_ids(documents: Sequence[Document], side: str) -> None:
+    for identifier, count in Counter(document.id for document in documents).items():
+        if identifier is not None and count > 1:
+            raise UserError(f"{count} {side} records share the id {identifier!r}")
