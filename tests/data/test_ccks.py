@@ -1,0 +1,45 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from ice_jax.data.ccks import to_document
+from ice_jax.data.inputs import read_documents
+from ice_jax.records import Document, Event, Relation, Span
+
+
+def test_a_record_becomes_a_document():
+    pair = {
+        "reason_type": "天气",
+        "reason_product": "茶",
+        "reason_industry": "",
+        "reason_region": "云南",
+        "result_type": "涨价",
+        "result_product": "糖,茶,糖",
+        "result_industry": "",
+        "result_region": "",
+    }
+    text = "云南茶园受冻，茶和糖涨价"
+    document = to_document({"text_id": "5", "text": text, "result": [pair]})
+    tea, sugar = Span("茶", 2, 3), Span("糖", 9, 10)
+    cause = Event("天气", arguments={"region": (Span("云南", 0, 2),), "product": (tea,)})
+    effect = Event("涨价", arguments={"product": (sugar, tea, sugar)})
+    assert document == Document(text, (Relation(cause, effect),), "5")
+    assert list(document.relations[0].cause.arguments) == ["region", "product"]
+
+
+@pytest.mark.parametrize(
+    ("split", "texts", "pairs"), [("train", 5600, 6318), ("dev", 700, 791), ("test", 700, 799)]
+)
+def test_a_published_split_has_the_papers_size_and_the_files_order(split, texts, pairs):
+    root = os.environ.get("ICE_JAX_DATA")
+    if not root or not Path(root, "ece-ccks").is_dir():
+        pytest.skip("needs the corpus in $ICE_JAX_DATA/ece-ccks")
+    documents = list(read_documents(f"ece-ccks:{split}"))
+    assert len(documents) == texts
+    assert sum(len(document.relations) for document in documents) == pairs
+    lines = Path(root, "ece-ccks", "raw_data.txt").read_bytes().splitlines()
+    line_of = {json.loads(line)["text_id"]: number for number, line in enumerate(lines)}
+    numbers = [line_of[document.id] for document in documents]
+    assert numbers == sorted(set(numbers))
