@@ -38,10 +38,14 @@ def read_documents(source: str) -> Iterator[Document]:
     """
     if source == "-":
         return files.read_standard_input()
-    corpus, _, split = source.partition(":")
-    if corpus in _CORPORA:
+    if is_corpus(source):
+        corpus, _, split = source.partition(":")
         return _read_corpus(corpus, split)
-    return _read_file(Path(source))
+    return _read_file(Path(source).expanduser())
+
+
+def is_corpus(source: str) -> bool:
+    return source.partition(":")[0] in _CORPORA
 
 
 def _read_corpus(corpus: str, split: str) -> Iterator[Document]:

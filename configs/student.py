@@ -1,0 +1,16 @@
+"""ICE on ECE-CCKS: the teachers that the work folder lacks, then the student.
+
+    python -m ice_jax.main --config=configs/student.py:cpu
+
+With no variant it is the `cpu` recipe at full depth, for an accelerator. `paper` is the published
+set-up. Run times and scores are in docs/results.md.
+"""
+
+from ml_collections import ConfigDict
+
+from ice_jax.config import config_dict
+from ice_jax.recipes import ICE_VARIANTS
+
+
+def get_config(variant: str = "") -> ConfigDict:
+    return config_dict({}, ICE_VARIANTS, variant)

@@ -1,0 +1,1 @@
+"""The search loop, the constraints on it, and their use with a network."""

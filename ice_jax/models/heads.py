@@ -1,0 +1,149 @@
+"""Output heads: from the decoder's last states to a distribution over the next token."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, Bool, Float, Int
+
+from ice_jax.models.backbone import Backbone
+from ice_jax.models.layers import IMPOSSIBLE, Linear, unit_rms
+from ice_jax.models.pretrained import Tensors
+from ice_jax.models.products import matmul
+
+_EPSILON = 1e-6
+
+
+class Text(NamedTuple):
+    """The text's tokens alone, without the template: all that can be copied."""
+
+    ids: Int[Array, "rows text"]
+    segments: Int[Array, "rows text"]
+    states: Float[Array, "rows text width"]  # The encoder's.
+
+    @classmethod
+    def gather(
+        cls,
+        ids: Int[Array, "rows text"],
+        segments: Int[Array, "rows text"],
+        memory: Float[Array, "rows source width"],
+        columns: Int[Array, "rows text"],
+    ) -> "Text":
+        return cls(ids, segments, jax.vmap(lambda row, at: row[at])(memory, columns))
+
+
+class Decoded(NamedTuple):
+    states: Float[Array, "rows steps width"]  # The decoder's last.
+    segments: Int[Array, "rows steps"]
+
+
+class Distribution(NamedTuple):
+    """Log-probabilities over columns, and the token that each column stands for."""
+
+    log_probs: Float[Array, "rows steps columns"]
+    ids: Int[Array, "#rows columns"]
+
+    def best_ids(self) -> Int[Array, "rows steps"]:
+        return jnp.take_along_axis(self.ids, self.log_probs.argmax(axis=-1), axis=-1)
+
+
+class Head(nnx.Module):
+    """`label_ids` are the tokens that a target holds besides the text's: markers, types, the end."""
+
+    def __init__(self, label_ids: Sequence[int]) -> None:
+        self.label_ids = tuple(label_ids)
+
+    def initial_tensors(self, embedding: Float[np.ndarray, "vocabulary width"]) -> Tensors:
+        """Starting values for the head's own parameters, which no pretrained checkpoint has."""
+        return {}
+
+    def __call__(self, backbone: Backbone, decoded: Decoded, text: Text) -> Distribution:
+        raise NotImplementedError
+
+    def columns(self, text: Text) -> Int[Array, "rows labels+text"]:
+        """The column of the distribution that holds each label, then each token of the text."""
+        raise NotImplementedError
+
+    def _label_and_text_ids(self, text: Text) -> Int[Array, "rows labels+text"]:
+        labels = jnp.tile(jnp.array(self.label_ids, jnp.int32), (len(text.ids), 1))
+        return jnp.concatenate([labels, text.ids], axis=1)
+
+
+class VocabularyHead(Head):
+    """The papers' output layer: a softmax over the whole vocabulary."""
+
+    def __call__(self, backbone: Backbone, decoded: Decoded, text: Text) -> Distribution:
+        logits = backbone.logits(decoded.states)
+        return Distribution(jax.nn.log_softmax(logits), jnp.arange(logits.shape[-1])[None])
+
+    def columns(self, text: Text) -> Int[Array, "rows labels+text"]:
+        return self._label_and_text_ids(text)
+
+
+class CopyHead(Head):
+    """One softmax over the labels and the text's positions.
+
+    A position is scored by its own encoder state and by that of the token before it. The second
+    term makes "go on from the token just written" a plain similarity, which needs little learning.
+    """
+
+    def __init__(self, label_ids: Sequence[int], width: int, dtype: str) -> None:
+        super().__init__(label_ids)
+        self.labels = Linear(width, len(label_ids), dtype)
+        self.here = Linear(width, width, dtype)
+        self.before = Linear(width, width, dtype)
+
+    def initial_tensors(self, embedding: Float[np.ndarray, "vocabulary width"]) -> Tensors:
+        width = embedding.shape[1]
+        labels = embedding[list(self.label_ids)]
+        return {
+            "head.labels.weight": labels / np.linalg.norm(labels, axis=1, keepdims=True),
+            "head.labels.bias": np.zeros(len(labels)),
+            "head.here.weight": np.zeros((width, width)),
+            "head.here.bias": np.zeros(width),
+            "head.before.weight": np.eye(width) / 4,
+            "head.before.bias": np.zeros(width),
+        }
+
+    def __call__(self, backbone: Backbone, decoded: Decoded, text: Text) -> Distribution:
+        """Positions that hold the same token are summed into the first of them."""
+        visible = decoded.segments[:, :, None] == text.segments[:, None]
+        # Backbones differ a hundredfold in the size of their states.
+        states = unit_rms(decoded.states, _EPSILON)
+        positions = jnp.where(visible, self._position_scores(states, text), IMPOSSIBLE)
+        log_probs = jax.nn.log_softmax(jnp.concatenate([self.labels(states), positions], axis=-1))
+        labels, positions = jnp.split(log_probs, [len(self.label_ids)], axis=-1)
+        same = _same_token(text)
+        first = same.argmax(axis=-1) == jnp.arange(same.shape[-1])
+        merged = jnp.log(matmul(jnp.exp(positions), same, "float32") + 1e-30)
+        merged = jnp.where(first[:, None] & visible, merged, IMPOSSIBLE)
+        log_probs = jnp.concatenate([labels, merged], axis=-1)
+        return Distribution(log_probs, self._label_and_text_ids(text))
+
+    def columns(self, text: Text) -> Int[Array, "rows labels+text"]:
+        count = len(self.label_ids)
+        labels = jnp.tile(jnp.arange(count), (len(text.ids), 1))
+        return jnp.concatenate([labels, count + _same_token(text).argmax(axis=-1)], axis=1)
+
+    def _position_scores(
+        self, states: Float[Array, "rows steps width"], text: Text
+    ) -> Float[Array, "rows steps text"]:
+        keys = unit_rms(text.states, _EPSILON)
+        queries = jnp.concatenate([self.here(states), self.before(states)], axis=1)
+        scores = matmul(queries, keys, "float32", transpose_b=True) * keys.shape[-1] ** -0.5
+        here, before = jnp.split(scores, 2, axis=1)
+        continues = _shifted(text.segments) == text.segments
+        return here + jnp.where(continues[:, None], _shifted(before), 0)
+
+
+def _same_token(text: Text) -> Bool[Array, "rows text text"]:
+    same_example = text.segments[:, :, None] == text.segments[:, None]
+    return same_example & (text.ids[:, :, None] == text.ids[:, None])
+
+
+def _shifted(x: Array) -> Array:
+    """Each element of the last axis moved one place on, with a zero in front."""
+    return jnp.concatenate([jnp.zeros_like(x[..., :1]), x[..., :-1]], axis=-1)

@@ -1,0 +1,1 @@
+"""The terms of ICE's loss, on plain arrays."""

@@ -1,0 +1,1 @@
+"""Slots and templates: from records to tokens, and from tokens back to records."""

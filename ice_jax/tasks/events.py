@@ -1,0 +1,164 @@
+"""Typed cause and effect events, as ICE's models see them."""
+
+import dataclasses
+import math
+from collections.abc import Iterator, Sequence
+
+from ice_jax import config
+from ice_jax.data.batching import Example, Source
+from ice_jax.data.tokenizing import Tokenized, Tokenizer
+from ice_jax.errors import UserError
+from ice_jax.records import Document, Event, Relation, Span
+from ice_jax.tasks.schema import SIDES, Schema, Slot
+from ice_jax.tasks.template import Filling, Template
+
+
+@dataclasses.dataclass
+class Coverage:
+    """What of a data set's labels did not reach the examples made from it."""
+
+    texts: int = 0
+    texts_cut: int = 0
+    labels: int = 0
+    labels_lost: int = 0
+    labels_widened: int = 0  # Arguments that begin or end inside a token.
+
+    def __str__(self) -> str:
+        return (
+            f"{self.texts_cut} of {self.texts} texts cut; {self.labels_lost} of {self.labels} "
+            f"labels lost, {self.labels_widened} widened to whole tokens"
+        )
+
+
+class EventTask:
+    """An input is the text, then the template; a target is one filled template a relation."""
+
+    def __init__(
+        self,
+        schema: Schema,
+        tokenizer: Tokenizer,
+        settings: config.Task,
+        first_id: int,
+        max_positions: int,
+    ) -> None:
+        self.schema = schema
+        self.tokenizer = tokenizer
+        self.template = Template(schema, tokenizer, first_id, settings.spell_types)
+        self._max_text_tokens = settings.max_text_tokens
+        # What the text and the template share, after the prefix and an end token for each.
+        self._room = max_positions - len(tokenizer.prefix) - 2
+        # A teacher's templates may take as much room as the target, and the text needs the rest.
+        self.max_target_tokens = self._room // 2
+        if len(self.template.write([{}], ()).ids) > self.max_target_tokens:
+            raise UserError(f"{len(schema.roles)} roles are too many for this model's input.")
+
+    def examples(
+        self, documents: Sequence[Document], models: Sequence[str]
+    ) -> tuple[list[Example], list[Tokenized], Coverage]:
+        """Training examples with an input for each model, and the text that each one kept."""
+        coverage, examples, texts = Coverage(), [], []
+        whole_texts = self.tokenizer([document.text for document in documents])
+        for document, whole in zip(documents, whole_texts, strict=True):
+            relations = sorted(document.relations or (), key=_text_order)
+            text, fillings = self._fitted(whole, relations)
+            sources = tuple(self._source(text, fillings, model) for model in models)
+            target = self.template.write(fillings, self.template.slots).ids
+            examples.append(Example(text.ids.tolist(), sources, [*target, self.tokenizer.end_id]))
+            texts.append(text)
+            self._count(coverage, whole, text, relations, fillings)
+        return examples, texts, coverage
+
+    def windows(self, text: Tokenized) -> list[tuple[Example, Tokenized]]:
+        """Inputs for the student that between them hold all of a text."""
+        return [
+            (Example(window.ids.tolist(), (self._source(window, [], "student"),)), window)
+            for window in text.windows(self._text_limit([]))
+        ]
+
+    def relations(
+        self, text: Tokenized, ids: Sequence[int], log_probs: Sequence[float]
+    ) -> Iterator[Relation]:
+        """The paper's parse: an unknown type drops its relation, a string not in the text itself."""
+        for filling, place in self.template.read(ids):
+            cause, effect = (self._event(text, filling, side) for side in SIDES)
+            if cause and effect:
+                yield Relation(cause, effect, score=math.exp(sum(log_probs[place])))
+
+    def _event(self, text: Tokenized, filling: Filling, side: str) -> Event | None:
+        types = [self.template.type_names.get(tuple(ids)) for ids in filling[Slot(side, None)]]
+        if not types or types[0] is None:
+            return None
+        arguments = {
+            role: tuple(filter(None, map(text.find, filling[Slot(side, role)])))
+            for role in self.schema.roles
+        }
+        return Event(types[0], arguments=arguments)
+
+    def _source(self, text: Tokenized, fillings: Sequence[Filling], model: str) -> Source:
+        shown, end = self.schema.shown_to(model), self.tokenizer.end_id
+        head = [*self.tokenizer.prefix, *text.ids.tolist(), end]
+        template = self.template.write(fillings if shown else [{}], shown, offset=len(head))
+        return Source([*head, *template.ids, end], len(self.tokenizer.prefix), template.groups)
+
+    def _text_limit(self, fillings: Sequence[Filling]) -> int:
+        """The same for every model: no teacher's templates are longer than the target."""
+        written = self.template.write(fillings or [{}], self.template.slots if fillings else ())
+        return min(self._max_text_tokens, self._room - len(written.ids))
+
+    def _fitted(
+        self, whole: Tokenized, relations: Sequence[Relation]
+    ) -> tuple[Tokenized, list[Filling]]:
+        """As much of the text, and as many of its relations, as the model has room for."""
+        kept, fillings, length = [], [], 0
+        for relation in relations:
+            if filling := self._filling(whole, relation, self._max_text_tokens):
+                length += len(self.template.write([filling], self.template.slots).ids)
+                if length < self.max_target_tokens:
+                    kept.append(relation)
+                    fillings.append(filling)
+        limit = self._text_limit(fillings)
+        refilled = (self._filling(whole, relation, limit) for relation in kept)
+        return whole[:limit], [filling for filling in refilled if filling]
+
+    def _filling(self, whole: Tokenized, relation: Relation, limit: int) -> Filling | None:
+        """None if the relation has a type outside the schema, or lies wholly past the limit."""
+        filling: dict[Slot, list[Sequence[int]]] = {}
+        for slot in self.template.slots:
+            event = getattr(relation, slot.side)
+            if slot.role is not None:
+                runs = filter(None, map(whole.covering, event.arguments.get(slot.role, ())))
+                filling[slot] = [whole.ids[run].tolist() for run in runs if run.stop <= limit]
+            elif event.type in self.template.types:
+                filling[slot] = [self.template.types[event.type]]
+            else:
+                return None
+        lost_all = _arguments(relation) and sum(map(len, filling.values())) == len(SIDES)
+        return None if lost_all else filling
+
+    def _count(
+        self,
+        coverage: Coverage,
+        whole: Tokenized,
+        text: Tokenized,
+        relations: Sequence[Relation],
+        fillings: Sequence[Filling],
+    ) -> None:
+        spans = [span for relation in relations for span in _arguments(relation)]
+        labels = len(spans) + len(SIDES) * len(relations)
+        kept = sum(len(values) for filling in fillings for values in filling.values())
+        runs = ((span, whole.covering(span)) for span in spans)
+        coverage.texts += 1
+        coverage.texts_cut += len(text) < len(whole)
+        coverage.labels += labels
+        coverage.labels_lost += labels - kept
+        coverage.labels_widened += sum(bool(run) and whole.span(run) != span for span, run in runs)
+
+
+def _arguments(relation: Relation) -> list[Span]:
+    events = relation.cause, relation.effect
+    return [span for event in events for spans in event.arguments.values() for span in spans]
+
+
+def _text_order(relation: Relation) -> list[int]:
+    """By the earliest argument, then the next; relations that tie keep the order given."""
+    return sorted({span.start for span in _arguments(relation)})

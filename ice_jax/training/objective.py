@@ -1,0 +1,119 @@
+"""ICE's loss for a batch (equations 5, 9 and 11). With no teachers it is the generation loss."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from ice_jax import config
+from ice_jax.data.batching import Batch, SourceBatch
+from ice_jax.models.backbone import States
+from ice_jax.models.dropout import NO_DROPOUT, Dropout
+from ice_jax.models.heads import Decoded, Distribution, Text
+from ice_jax.models.network import Blueprint, Parameters
+from ice_jax.objectives import ceot, distillation
+from ice_jax.objectives.generation import negative_log_likelihood, sum_by_example
+
+Terms = dict[str, Float[Array, ""]]
+PerExample = Float[Array, "rows examples"]
+
+
+class Outputs(NamedTuple):
+    memory: States
+    decoder_states: list[States]
+    distribution: Distribution
+    loss: PerExample
+
+
+@dataclasses.dataclass(frozen=True)
+class Objective:
+    blueprint: Blueprint
+    markers: Sequence[tuple[int, int]]
+    train: config.Train
+    distill: config.Distill
+
+    def __call__(
+        self,
+        parameters: Parameters,
+        teachers: Sequence[Parameters],
+        batch: Batch,
+        key: PRNGKeyArray,
+    ) -> tuple[Float[Array, ""], Terms]:
+        """The loss, and each of its terms before that term's coefficient."""
+        dropout = Dropout(key, self.train.dropout, self.train.attention_dropout)
+        student = self.forward(parameters, batch, batch.sources[0], dropout)
+        terms = {"gen": student.loss}
+        if teachers:
+            terms |= self._distillation(student, jax.lax.stop_gradient(teachers), batch)
+        means = {name: (term * batch.weights).sum() for name, term in terms.items()}
+        coefficients = {
+            "gen": 1.0,
+            "mse": self.distill.hidden,
+            "kl": self.distill.kl,
+            "eot": self.distill.encoder_ot,
+            "dot": self.distill.decoder_ot,
+        }
+        return jnp.array([coefficients[name] * mean for name, mean in means.items()]).sum(), means
+
+    def forward(
+        self,
+        parameters: Parameters,
+        batch: Batch,
+        source: SourceBatch,
+        dropout: Dropout = NO_DROPOUT,
+    ) -> Outputs:
+        """One model's teacher-forced pass."""
+        network = self.blueprint.bind(parameters)
+        backbone, layout = network.backbone, batch.target_layout
+        memory = backbone.encode(source.ids, source.layout, dropout)[-1]
+        text = Text.gather(batch.text_ids, batch.text_segments, memory, source.text_columns)
+        previous = jnp.roll(batch.target_ids, 1, axis=1)
+        inputs = backbone.embed(jnp.where(layout.positions == 0, self.blueprint.start_id, previous))
+        states = backbone.decode(inputs, layout, memory, source.layout, dropout)
+        distribution = network.head(backbone, Decoded(states[-1], layout.segments), text)
+        losses = negative_log_likelihood(*distribution, batch.target_ids)
+        return Outputs(memory, states, distribution, _by_example(losses, batch))
+
+    def _distillation(
+        self, student: Outputs, teachers: Sequence[Parameters], batch: Batch
+    ) -> dict[str, PerExample]:
+        """Each term, averaged over the teachers by their weights."""
+        groups = self._groups(student, batch, batch.sources[0])
+        ipot = batch.weights.shape[1], self.distill.ipot_beta, self.distill.ipot_iterations
+        losses, terms = [], []
+        for parameters, source in zip(teachers, batch.sources[1:], strict=True):
+            teacher = self.forward(parameters, batch, source)
+            encoder_groups, decoder_groups = self._groups(teacher, batch, source)
+            mse = distillation.hidden_state_error(student.decoder_states, teacher.decoder_states)
+            kl = distillation.kl_divergence(
+                student.distribution.log_probs, teacher.distribution.log_probs
+            )
+            losses.append(teacher.loss)
+            terms.append(
+                {
+                    "mse": _by_example(mse, batch),
+                    "kl": _by_example(kl, batch),
+                    "eot": ceot.group_transport(groups[0], encoder_groups, *ipot),
+                    "dot": ceot.group_transport(groups[1], decoder_groups, *ipot),
+                }
+            )
+        weights = distillation.teacher_weights(jnp.stack(losses), self.distill.adaptive)
+        return jax.tree.map(lambda *each: (weights * jnp.stack(each)).sum(axis=0), *terms)
+
+    def _groups(
+        self, outputs: Outputs, batch: Batch, source: SourceBatch
+    ) -> tuple[ceot.Pooled, ceot.Pooled]:
+        """A model's slots in its template, and in its own best guess at each target position."""
+        guessed = ceot.marked_groups(
+            outputs.distribution.best_ids(), batch.target_layout.segments, self.markers
+        )
+        return ceot.pool(outputs.memory, source.groups), ceot.pool(
+            outputs.decoder_states[-1], guessed
+        )
+
+
+def _by_example(values: Float[Array, "rows steps"], batch: Batch) -> PerExample:
+    return sum_by_example(values, batch.target_layout.segments, batch.weights.shape[1])

@@ -1,0 +1,74 @@
+"""The optimizer and the one jitted update. It differentiates whatever loss it is handed."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import optax
+from jax.sharding import Mesh
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from ice_jax import config, sharding
+from ice_jax.data.batching import Batch
+from ice_jax.models.network import Parameters, is_matrix
+from ice_jax.models.pretrained import Tensors
+from ice_jax.training.objective import Terms
+
+# From the trained parameters, the frozen ones, a batch and a key, to the loss and its terms.
+Loss = Callable[[Parameters, Any, Batch, PRNGKeyArray], tuple[Float[Array, ""], Terms]]
+
+
+class State(NamedTuple):
+    parameters: Parameters
+    optimizer: optax.OptState
+
+
+def learning_rate(step: int, steps: int, peak: float, settings: config.Train) -> float:
+    """Linear warm-up, then constant or a linear fall. No step is wasted at a rate of 0."""
+    warmup = int(settings.warmup * steps)
+    if step < warmup:
+        return peak * (step + 1) / warmup
+    return peak if settings.schedule == "constant" else peak * (steps - step) / (steps - warmup)
+
+
+class Updater:
+    """AdamW with clipping. The rate is an argument, so a run's length is not compiled in."""
+
+    def __init__(self, loss: Loss, settings: config.Train, shapes: Any, mesh: Mesh) -> None:
+        self._loss = loss
+        self._mesh = mesh
+        decayed = {name: is_matrix(name, shape) for name, shape in shapes.items()}
+        self._direction = optax.chain(
+            optax.clip_by_global_norm(settings.max_gradient_norm),
+            optax.scale_by_adam(),
+            optax.add_decayed_weights(settings.weight_decay, decayed),
+        )
+        abstract = State(shapes, jax.eval_shape(self._direction.init, shapes))
+        self._shardings = sharding.parameter_shardings(abstract, mesh)
+        self.abstract_state: State = jax.tree.map(
+            lambda x, place: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=place),
+            abstract,
+            self._shardings,
+        )
+        self.update = jax.jit(
+            self._update,
+            donate_argnums=0,
+            out_shardings=(self._shardings, sharding.replicated(mesh)),
+        )
+
+    def initial_state(self, parameters: Tensors) -> State:
+        """Built by a jitted copy, so that donating it cannot touch the caller's arrays."""
+        create = jax.jit(
+            lambda given: State(given, self._direction.init(given)), out_shardings=self._shardings
+        )
+        return create(sharding.place(parameters, self._mesh))
+
+    def _update(
+        self, state: State, frozen: Any, batch: Batch, seed: int, step: int, rate: float
+    ) -> tuple[State, Terms]:
+        key = jax.random.fold_in(jax.random.key(seed), step)
+        gradient_of = jax.value_and_grad(self._loss, has_aux=True)
+        (loss, terms), gradients = gradient_of(state.parameters, frozen, batch, key)
+        direction, optimizer = self._direction.update(gradients, state.optimizer, state.parameters)
+        parameters = jax.tree.map(lambda old, way: old - rate * way, state.parameters, direction)
+        return State(parameters, optimizer), {"loss": loss, **terms}
