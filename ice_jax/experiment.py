@@ -94,7 +94,7 @@ class Experiment:
             return
         folder.begin(self._settings)
         readers = [name, *(teacher.stage for teacher in teachers)]
-        examples, _, coverage = model.task.examples(self._train, readers)
+        examples, coverage = model.task.training_examples(self._train, readers)
         say(f"{name}: {coverage}")
         markers = list(model.task.template.markers.values())
         objective = Objective(model.blueprint, markers, config.train, config.distill)

@@ -65,7 +65,8 @@ class Model:
         description = read_versioned(folder / DESCRIPTION_FILE)
         behaviour = {k: v for k, v in description["settings"].items() if k.startswith(_BEHAVIOUR)}
         config = Config().updated({**behaviour, "model.dtype": dtype})
-        schema = Schema(*(tuple(description["schema"][key]) for key in ("types", "roles")))
+        stored = description["schema"]
+        schema = Schema(tuple(stored["types"]), tuple(stored["roles"]), stored["whole_words"])
         checkpoint = pretrained.read_checkpoint(folder)
         first_id, tokenizer = description["first_new_token"], Tokenizer.load(folder)
         task = EventTask(schema, tokenizer, config.task, first_id, checkpoint.max_positions)

@@ -11,7 +11,7 @@ ICE_VARIANTS: dict[str, dict[str, Any]] = {
         "start.learning_rate": 1.5e-4,
         "teachers.epochs": 1,
         "train.epochs": 1,
-        "train.learning_rate": 7e-5,
+        "train.learning_rate": 1e-4,
     },
     "paper": {
         "model.name": "fnlp/bart-base-chinese",

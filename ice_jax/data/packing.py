@@ -1,17 +1,21 @@
-"""Training batches: several examples to a row, in at most two shapes for a whole run."""
+"""Training batches: several examples to a row, in at most three shapes for a whole run."""
 
 import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
 
 from ice_jax.data.batching import Batch, Example, Row, Shape, collate
 
 # An example this many times the mean size would widen every row, so such ones get their own shape.
-_OUTSIZED = 2.5
+_OUTSIZED_SOURCE, _OUTSIZED_TARGET = 1.8, 2.5
+# Padding costs less in a teacher, which has no backward pass, and in the short targets.
+_TEACHER_SLACK, _TARGET_SLACK = 1.08, 1.2
 # Rows are balanced within pools of this many batches, which keeps the work linear.
 _POOL_BATCHES = 64
+# Examples that would fill rows of their own this well are not packed.
+_UNPACKED_FILL = 0.85
 _ALIGNMENT = 8
 
 
@@ -26,8 +30,7 @@ class Packing:
         sizes = np.array([_sizes(example) for example in examples])
         self._classes: list[tuple[list[Row], int, Shape]] = []
         for members in _size_classes(sizes, batch_size):
-            lengths = sizes[members, 0]
-            rows_per_batch = max(1, int(batch_size * lengths.mean() / lengths.max()))
+            rows_per_batch = _rows_per_batch(sizes[members, 0], batch_size)
             rows: list[Row] = []
             for pool in np.array_split(members, _pool_edges(len(members), batch_size)):
                 count = math.ceil(len(pool) / batch_size) * rows_per_batch
@@ -63,11 +66,22 @@ def _sizes(example: Example) -> list[int]:
 
 
 def _size_classes(sizes: Int[np.ndarray, "examples sizes"], batch_size: int) -> list[np.ndarray]:
-    """Indices of the outsized examples, made up to whole batches, and of the rest; shuffled."""
-    excess = (sizes / sizes.mean(axis=0)).max(axis=1)
-    outsized = _round_up(int((excess > _OUTSIZED).sum()), batch_size)
-    classes = np.split(np.argsort(-excess, kind="stable"), [outsized])
-    return [np.random.default_rng(0).permutation(members) for members in classes if len(members)]
+    """Indices, shuffled: long targets and long texts, each made up to whole batches; the rest."""
+    excess = sizes / sizes.mean(axis=0)
+    rest, classes = np.arange(len(sizes)), []
+    for column, outsized in ((-1, _OUTSIZED_TARGET), (0, _OUTSIZED_SOURCE)):
+        count = _round_up(int((excess[rest, column] > outsized).sum()), batch_size)
+        members, rest = np.split(rest[np.argsort(-excess[rest, column], kind="stable")], [count])
+        classes.append(members)
+    random = np.random.default_rng(0)
+    return [random.permutation(members) for members in (*classes, rest) if len(members)]
+
+
+def _rows_per_batch(lengths: Int[np.ndarray, " examples"], batch_size: int) -> int:
+    """Attention's cost grows with the row, so rows just fit the longest and the shortest together."""
+    if lengths.mean() > _UNPACKED_FILL * lengths.max():
+        return batch_size
+    return max(1, int(batch_size * lengths.mean() / (lengths.max() + lengths.min())))
 
 
 def _pool_edges(examples: int, batch_size: int) -> list[int]:
@@ -76,16 +90,39 @@ def _pool_edges(examples: int, batch_size: int) -> list[int]:
     return list(range(pool, examples - pool + 1, pool))
 
 
-def _balanced(sizes: Int[np.ndarray, "examples sizes"], count: int) -> list[list[int]]:
-    """Deal examples, largest first, each to the row that it overfills least in any respect."""
-    shares = sizes / np.maximum(sizes.sum(axis=0) / count, sizes.max(axis=0))
-    loads = np.zeros((count, sizes.shape[1]))
-    rows: list[list[int]] = [[] for _ in range(count)]
+def _balanced(sizes: Int[np.ndarray, "examples sizes"], count: int) -> list[np.ndarray]:
+    """Rows that are about equally full in every respect, and above all in the first."""
+    room = np.maximum(sizes.sum(axis=0) / count, sizes.max(axis=0))
+    room[1:-1] *= _TEACHER_SLACK
+    room[-1] *= _TARGET_SLACK
+    shares = sizes / room
+    loads, homes = np.zeros((count, len(room))), np.zeros(len(sizes), int)
     for index in np.argsort(-shares.max(axis=1), kind="stable"):
-        row = (loads + shares[index]).max(axis=1).argmin()
-        loads[row] += shares[index]
-        rows[row].append(int(index))
-    return rows
+        homes[index] = (loads + shares[index]).max(axis=1).argmin()
+        loads[homes[index]] += shares[index]
+    for _ in range(2 * len(sizes)):
+        if not _relieve_fullest(shares, loads, homes):
+            break
+    return [np.flatnonzero(homes == row) for row in range(count)]
+
+
+def _relieve_fullest(
+    shares: Float[np.ndarray, "examples sizes"],
+    loads: Float[np.ndarray, "rows sizes"],
+    homes: Int[np.ndarray, " examples"],
+) -> bool:
+    """Make the swap that most lowers the fullest row, in place; say whether there was one."""
+    row = loads.max(axis=1).argmax()
+    members = np.flatnonzero(homes == row)
+    moved = shares[members, None] - shares
+    peaks = np.maximum(loads[row] - moved, loads[homes] + moved).max(axis=-1)
+    member, other = np.unravel_index(peaks.argmin(), peaks.shape)
+    if peaks[member, other] >= loads[row].max() - 1e-9:
+        return False
+    loads[row] -= moved[member, other]
+    loads[homes[other]] += moved[member, other]
+    homes[members[member]], homes[other] = homes[other], row
+    return True
 
 
 def _round_up(value: int, multiple: int) -> int:

@@ -10,6 +10,7 @@ import numpy as np
 import tokenizers
 from jaxtyping import Int
 
+from ice_jax.data.words import splits_word
 from ice_jax.errors import UserError
 from ice_jax.records import Span
 
@@ -53,7 +54,16 @@ class Tokenized:
         runs = np.lib.stride_tricks.sliding_window_view(self.ids, len(ids))
         starts = np.flatnonzero((runs == ids).all(axis=1))
         spans = filter(None, (self.span(slice(start, start + len(ids))) for start in starts))
-        return min(spans, key=self._splits_word, default=None)
+        return min(spans, key=lambda span: splits_word(self.text, span), default=None)
+
+    def with_stand_ins(self, unknown_id: int, stand_ins: Sequence[int]) -> "Tokenized":
+        """Give each different unknown string a token of its own, so that copying tells them apart."""
+        ids = self.ids.copy()
+        numbers: dict[str, int] = {}
+        for at in np.flatnonzero(ids == unknown_id):
+            number = numbers.setdefault(self.text[slice(*self.offsets[at])], len(numbers))
+            ids[at] = stand_ins[number % len(stand_ins)]
+        return Tokenized(self.text, ids, self.offsets)
 
     def windows(self, size: int) -> list["Tokenized"]:
         """Runs of at most `size` tokens that overlap by a quarter or more and leave nothing out."""
@@ -61,11 +71,6 @@ class Tokenized:
             return [self] if len(self) else []
         starts = [*range(0, len(self) - size, size - size // 4), len(self) - size]
         return [self[start : start + size] for start in starts]
-
-    def _splits_word(self, span: Span) -> bool:
-        edges = (self.text[max(at - 1, 0) : at + 1] for at in (span.start, span.end))
-        # Scripts from U+2E80 on put no spaces between words.
-        return any(len(pair) == 2 and pair.isalnum() and max(pair) < "\u2e80" for pair in edges)
 
 
 class Tokenizer:
@@ -80,6 +85,8 @@ class Tokenizer:
         if not frame:
             raise UserError("The model's tokenizer has no end-of-text token.")
         *self.prefix, self.end_id = frame
+        unknown = (backend.token_to_id(token) for token in ("[UNK]", "<unk>"))
+        self.unknown_id = next((token for token in unknown if token is not None), self.end_id)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -110,8 +117,7 @@ class Tokenizer:
     def _tokenized(self, text: str, encoding: tokenizers.Encoding) -> Tokenized:
         ids = np.array(encoding.ids, np.int32)
         # T5's vocabulary holds "</s>" as an ordinary piece, which would end a copied span.
-        if self.end_id in ids:
-            ids[ids == self.end_id] = self._backend.token_to_id("<unk>")
+        ids[ids == self.end_id] = self.unknown_id
         return Tokenized(text, ids, np.array(encoding.offsets, np.int32).reshape(-1, 2))
 
 

@@ -49,7 +49,12 @@ def _backward(
     a, b = operands
     cotangent = cotangent.astype(dtype)
     left, right = (cotangent, a) if transpose_b else (a, cotangent)
-    return _dot(cotangent, b, not transpose_b), _dot(_transposed(left), right, False)
+    if left.ndim > 2 and left.shape[-1] > right.shape[-1]:
+        # Attention: the square of weights is far larger than the other operand or the result.
+        b_cotangent = _transposed(_dot(_transposed(right), left, False))
+    else:
+        b_cotangent = _dot(_transposed(left), right, False)
+    return _dot(cotangent, b, not transpose_b), b_cotangent
 
 
 _matmul.defvjp(_forward, _backward)

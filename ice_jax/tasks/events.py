@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 from ice_jax import config
 from ice_jax.data.batching import Example, Source
 from ice_jax.data.tokenizing import Tokenized, Tokenizer
+from ice_jax.data.words import whole_words
 from ice_jax.errors import UserError
 from ice_jax.records import Document, Event, Relation, Span
-from ice_jax.tasks.schema import SIDES, Schema, Slot
+from ice_jax.tasks.schema import SIDES, Schema, Slot, argument_spans
 from ice_jax.tasks.template import Filling, Template
 
 
@@ -52,12 +53,20 @@ class EventTask:
         if len(self.template.write([{}], ()).ids) > self.max_target_tokens:
             raise UserError(f"{len(schema.roles)} roles are too many for this model's input.")
 
+    def training_examples(
+        self, documents: Sequence[Document], models: Sequence[str]
+    ) -> tuple[list[Example], Coverage]:
+        """Leaves out a text that lost all of its relations, which would teach that it has none."""
+        examples, _, coverage = self.examples(documents, models)
+        pairs = zip(examples, documents, strict=True)
+        return [e for e, document in pairs if len(e.target) > 1 or not document.relations], coverage
+
     def examples(
         self, documents: Sequence[Document], models: Sequence[str]
     ) -> tuple[list[Example], list[Tokenized], Coverage]:
-        """Training examples with an input for each model, and the text that each one kept."""
+        """An example a document, with an input for each model, and the text that each one kept."""
         coverage, examples, texts = Coverage(), [], []
-        whole_texts = self.tokenizer([document.text for document in documents])
+        whole_texts = map(self._copyable, self.tokenizer([d.text for d in documents]))
         for document, whole in zip(documents, whole_texts, strict=True):
             relations = sorted(document.relations or (), key=_text_order)
             text, fillings = self._fitted(whole, relations)
@@ -72,7 +81,7 @@ class EventTask:
         """Inputs for the student that between them hold all of a text."""
         return [
             (Example(window.ids.tolist(), (self._source(window, [], "student"),)), window)
-            for window in text.windows(self._text_limit([]))
+            for window in map(self._copyable, text.windows(self._text_limit([])))
         ]
 
     def relations(
@@ -89,10 +98,16 @@ class EventTask:
         if not types or types[0] is None:
             return None
         arguments = {
-            role: tuple(filter(None, map(text.find, filling[Slot(side, role)])))
-            for role in self.schema.roles
+            role: self._spans(text, filling[Slot(side, role)]) for role in self.schema.roles
         }
         return Event(types[0], arguments=arguments)
+
+    def _spans(self, text: Tokenized, values: Sequence[Sequence[int]]) -> tuple[Span, ...]:
+        spans = filter(None, map(text.find, values))
+        return tuple(whole_words(text.text, s) if self.schema.whole_words else s for s in spans)
+
+    def _copyable(self, text: Tokenized) -> Tokenized:
+        return text.with_stand_ins(self.tokenizer.unknown_id, self.template.stand_ins)
 
     def _source(self, text: Tokenized, fillings: Sequence[Filling], model: str) -> Source:
         shown, end = self.schema.shown_to(model), self.tokenizer.end_id
@@ -132,7 +147,7 @@ class EventTask:
                 filling[slot] = [self.template.types[event.type]]
             else:
                 return None
-        lost_all = _arguments(relation) and sum(map(len, filling.values())) == len(SIDES)
+        lost_all = argument_spans(relation) and sum(map(len, filling.values())) == len(SIDES)
         return None if lost_all else filling
 
     def _count(
@@ -143,7 +158,7 @@ class EventTask:
         relations: Sequence[Relation],
         fillings: Sequence[Filling],
     ) -> None:
-        spans = [span for relation in relations for span in _arguments(relation)]
+        spans = [span for relation in relations for span in argument_spans(relation)]
         labels = len(spans) + len(SIDES) * len(relations)
         kept = sum(len(values) for filling in fillings for values in filling.values())
         runs = ((span, whole.covering(span)) for span in spans)
@@ -154,11 +169,6 @@ class EventTask:
         coverage.labels_widened += sum(bool(run) and whole.span(run) != span for span, run in runs)
 
 
-def _arguments(relation: Relation) -> list[Span]:
-    events = relation.cause, relation.effect
-    return [span for event in events for spans in event.arguments.values() for span in spans]
-
-
 def _text_order(relation: Relation) -> list[int]:
     """By the earliest argument, then the next; relations that tie keep the order given."""
-    return sorted({span.start for span in _arguments(relation)})
+    return sorted({span.start for span in argument_spans(relation)})

@@ -4,10 +4,13 @@ import dataclasses
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
+from ice_jax.data.words import splits_word
 from ice_jax.errors import UserError
-from ice_jax.records import Document, Relation
+from ice_jax.records import Document, Relation, Span
 
 SIDES = ("cause", "effect")
+# Up to this share of labels that split a word is put down to slips.
+_STRAY_SHARE = 0.02
 
 
 class Slot(NamedTuple):
@@ -25,10 +28,12 @@ class Slot(NamedTuple):
 class Schema:
     types: tuple[str, ...]
     roles: tuple[str, ...]
+    # Whether arguments are whole words, as against parts of compounds or of unspaced text.
+    whole_words: bool = True
 
     @classmethod
     def from_documents(cls, documents: Sequence[Document]) -> Self:
-        events = []
+        events, split = [], []
         for number, document in enumerate(documents, 1):
             for relation in document.relations or ():
                 if relation.cause.type is None or relation.effect.type is None:
@@ -37,12 +42,14 @@ class Schema:
                         "ICE learns typed events."
                     )
                 events += [relation.cause, relation.effect]
+                split += [splits_word(document.text, span) for span in argument_spans(relation)]
         if not events:
             raise UserError("The training data holds no relation to learn from.")
         # The fullest events come first, because they show the order that the data gives its roles.
         events.sort(key=lambda event: -len(event.arguments))
         roles = dict.fromkeys(role for event in events for role in event.arguments)
-        return cls(tuple(sorted({str(event.type) for event in events})), tuple(roles))
+        types = sorted({str(event.type) for event in events})
+        return cls(tuple(types), tuple(roles), sum(split) <= _STRAY_SHARE * len(split))
 
     @property
     def slots(self) -> list[Slot]:
@@ -54,3 +61,8 @@ class Schema:
             "arguments": [slot for slot in self.slots if slot.role is None],
             "effect": [slot for slot in self.slots if slot.side == "cause"],
         }.get(model, [])
+
+
+def argument_spans(relation: Relation) -> list[Span]:
+    events = relation.cause, relation.effect
+    return [span for event in events for spans in event.arguments.values() for span in spans]

@@ -14,6 +14,8 @@ from ice_jax.tasks.schema import SIDES, Schema, Slot
 
 # A relation as tokens: each slot's values.
 Filling = Mapping[Slot, Sequence[Sequence[int]]]
+# How many different strings that the tokenizer lacks can be told apart within one window.
+_STAND_INS = 32
 
 
 class Written(NamedTuple):
@@ -56,6 +58,9 @@ class Template:
                 f"The tokenizer cannot tell the type '{clashes[0]}' from another. "
                 "Set task.spell_types=false, or choose a model for that language."
             )
+        first_stand_in = first_id + len(self.spellings)
+        self.stand_ins = range(first_stand_in, first_stand_in + _STAND_INS)
+        self.spellings += [(tokenizer.unknown_id,)] * _STAND_INS
         type_ids = itertools.chain(*self.types.values())
         self.label_ids = tuple(dict.fromkeys([self._end, *structure, *type_ids]))
 
