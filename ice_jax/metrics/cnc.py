@@ -14,12 +14,15 @@ from ice_jax.metrics.tagging import LABELS, Chunk, Rows, to_rows
 _Group = list[tuple[Rows, Rows]]
 
 
-def cnc_2022(documents: Sequence[Aligned]) -> dict[str, float]:
-    """Exact-chunk scores by group and label, averaged with the gold chunks as weights."""
+def cnc_2022(documents: Sequence[Aligned], labels: Sequence[str] = LABELS) -> dict[str, float]:
+    """Exact-chunk scores by group and label, averaged with the gold chunks as weights.
+
+    Only `labels` are counted, but relations are always matched on all three.
+    """
     sentences = [_match_exactly(*_rows(document)) for document in documents if document.gold]
     groups = [[group[0] for group in sentences if len(group) == 1]]
     groups += [group for group in sentences if len(group) > 1]
-    tallies = [_exact_counts(group, label) for group in groups for label in LABELS]
+    tallies = [_exact_counts(group, label) for group in groups for label in labels]
     weighted = [(t.true_positives + t.false_negatives, t.percentages()) for t in tallies]
     gold_chunks = sum(weight for weight, _ in weighted)
     return {

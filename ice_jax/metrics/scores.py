@@ -6,6 +6,7 @@ from ice_jax.metrics.alignment import align
 from ice_jax.metrics.cnc import cnc_2022, cnc_2023
 from ice_jax.metrics.events import event_scores
 from ice_jax.metrics.spans import sentence, strict
+from ice_jax.metrics.tagging import LABELS
 from ice_jax.records import Document
 
 Scores = dict[str, dict[str, float]]
@@ -31,6 +32,16 @@ def score(gold: Sequence[Document], predicted: Sequence[Document]) -> Scores:
             "cnc_2023": cnc_2023(documents),
         }
     return scores or {"sentence": sentence(documents)}
+
+
+def span_breakdown(gold: Sequence[Document], predicted: Sequence[Document]) -> Scores:
+    """`cnc_2022` for each label, and as `relations_N` for the texts with N gold relations."""
+    documents = align(gold, predicted)
+    scores = {label: cnc_2022(documents, [label]) for label in LABELS}
+    for size in sorted({len(document.gold) for document in documents if document.gold}):
+        subset = [document for document in documents if len(document.gold) == size]
+        scores[f"relations_{size}"] = cnc_2022(subset)
+    return scores
 
 
 def format_scores(scores: Scores) -> str:
