@@ -1,17 +1,18 @@
-"""A setting of the C allocator that speeds up training on a CPU."""
+"""A setting of the C allocator that speeds up models on a CPU."""
 
-import ctypes
+import os
 import platform
+import sys
 
-_TRIM_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -4, -8  # mallopt's options, from glibc's malloc.h.
 
+def restart_with_huge_pages() -> None:
+    """Replace this process with the same command, in which glibc maps large blocks in huge pages.
 
-def keep_freed_memory() -> None:
-    """Have glibc reuse large blocks. Call it before any thread starts, so before JAX is imported.
-
-    XLA asks for gigabytes of scratch space on every step. By default each request is a fresh
-    mapping, and faulting its pages in takes a third of the step.
+    XLA asks for a gigabyte or more of fresh scratch space on every step, and faulting it in 4 KB
+    at a time takes a third of the step. glibc reads the setting only when a process starts.
     """
-    if platform.libc_ver()[0] == "glibc":
-        for option, value in ((_MMAP_MAX, 0), (_TRIM_THRESHOLD, -1), (_ARENA_MAX, 1)):
-            ctypes.CDLL(None).mallopt(option, value)
+    tunables = os.environ.get("GLIBC_TUNABLES", "")
+    if platform.libc_ver()[0] == "glibc" and "hugetlb" not in tunables:
+        tunables = f"{tunables}:glibc.malloc.hugetlb=1".lstrip(":")
+        command = [sys.executable, *sys.orig_argv[1:]]
+        os.execve(sys.executable, command, {**os.environ, "GLIBC_TUNABLES": tunables})

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ice_jax import allocator, metrics
+from ice_jax import metrics
 from ice_jax.data.files import write_records
 from ice_jax.data.inputs import read_documents
 from ice_jax.errors import UserError
@@ -22,7 +22,6 @@ def train(config_name: str, overrides: Mapping[str, str], workdir: Path | None) 
     from ice_jax.config import TEACHERS, load_config
 
     config = load_config(config_name, overrides)
-    allocator.keep_freed_memory()
     from ice_jax import experiment
 
     # A teacher's default folder is its student's, where the student will look for it.

@@ -6,17 +6,23 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from ice_jax import commands
+from ice_jax import allocator, commands
 from ice_jax.errors import UserError
 
 _INPUT_HELP = "a records or text file, - for standard input, or a split such as ece-ccks:dev"
 _OVERRIDE = "--config."
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def program() -> None:
+    """The entry point, which owns its process."""
+    allocator.restart_with_huge_pages()
+    sys.exit(main(sys.argv[1:]))
+
+
+def main(arguments: Sequence[str]) -> int:
     """Run a command and return its exit status."""
     try:
-        rest, overrides = _take_overrides(sys.argv[1:] if arguments is None else arguments)
+        rest, overrides = _take_overrides(arguments)
         _dispatch(_parser(), rest, overrides)
     except UserError as error:
         print(f"ice-jax: {error}", file=sys.stderr)
@@ -91,4 +97,4 @@ def _take_overrides(arguments: Sequence[str]) -> tuple[list[str], dict[str, str]
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    program()
