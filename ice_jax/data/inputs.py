@@ -16,6 +16,8 @@ _FILE_READERS: dict[str, Callable[[Path], Iterator[Document]]] = {
     ".ndjson": files.read_records,
     ".json": files.read_records,
     ".txt": files.read_texts,
+    ".csv": cnc.read_table,
+    ".tsv": cnc.read_table,
 }
 
 

@@ -1,55 +1,128 @@
+import csv
 import os
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from ice_jax.data.cnc import to_document
+from ice_jax.data.cnc import read_table
 from ice_jax.data.inputs import read_documents
+from ice_jax.errors import UserError
 from ice_jax.records import Document, Event, Relation, Span
 
-
-def row(text, *tagged):
-    return {"index": "s1", "text": text, "causal_text_w_pairs": repr(list(tagged))}
-
-
-def test_tags_may_nest_split_a_word_and_number_signals_out_of_order():
-    text = "If it rains then we re-plan"
-    tagged = "<ARG0><SIG1>If</SIG1> it rains</ARG0> <SIG0>then</SIG0> <ARG1>we re</ARG1>-plan"
-    relation = Relation(
-        Event(span=Span("If it rains", 0, 11)),
-        Event(span=Span("we re", 17, 22)),
-        (Span("If", 0, 2), Span("then", 12, 16)),
-    )
-    assert to_document(row(text, tagged), fully_labelled=True) == Document(text, (relation,), "s1")
+TEXT = "rain then floods"
+FORWARD = "<ARG0>rain</ARG0> then <ARG1>floods</ARG1>"
+BACKWARD = "<ARG1>rain</ARG1> then <ARG0>floods</ARG0>"
+RAIN, FLOODS = Event(span=Span("rain", 0, 4)), Event(span=Span("floods", 10, 16))
+BOTH = (Relation(RAIN, FLOODS, ()), Relation(FLOODS, RAIN, ()))
 
 
-def test_a_row_without_spans_is_a_negative_only_in_a_fully_labelled_file():
-    assert to_document(row("Calm ."), fully_labelled=True).relations == ()
-    assert to_document(row("Calm ."), fully_labelled=False).relations is None
+@pytest.fixture
+def read(tmp_path):
+    def write_and_read(header, *rows):
+        path = tmp_path / "table.csv"
+        with path.open("w", newline="") as stream:
+            csv.writer(stream).writerows([header.split(), *rows])
+        return list(read_table(path))
+
+    return write_and_read
 
 
-def test_the_list_of_relations_is_never_run_as_code():
-    with pytest.raises(ValueError, match="malformed"):
-        to_document(row("x") | {"causal_text_w_pairs": "list()"}, fully_labelled=True)
+def test_a_row_a_sentence_tells_negative_from_unlabelled(read):
+    assert read(
+        "Index Text Causal_Text_W_Pairs num_rs Source",
+        ["a", TEXT, [FORWARD, BACKWARD], 2, "wire"],
+        ["b", "calm", [], 0, "blog"],
+        ["c", "new", "", "", ""],
+    ) == [
+        Document(TEXT, BOTH, "a", {"Source": "wire"}),
+        Document("calm", (), "b", {"Source": "blog"}),
+        Document("new", None, "c", {"Source": ""}),
+    ]
 
 
-PIECE = st.text("a <>'\\é", min_size=1, max_size=4)
+def test_rows_of_relations_are_gathered_by_sentence_in_the_order_of_eg_id(read):
+    assert read(
+        "doc_id eg_id index text text_w_pairs context source note",
+        ["d", 10, "d_10", TEXT, BACKWARD, "", "wire", "y"],
+        ["e", 0, "e_0", TEXT, FORWARD, "", "blog", "z"],
+        ["d", 9, "d_9", TEXT, FORWARD, "", "wire", "x"],
+    ) == [
+        Document(TEXT, BOTH, "d_9", {"source": "wire", "note": ["x", "y"]}),
+        Document(TEXT, BOTH[:1], "e_0", {"source": "blog", "note": "z"}),
+    ]
 
 
-@settings(derandomize=True, max_examples=50, deadline=None, database=None)
-@given(PIECE, PIECE, PIECE, PIECE)
-def test_offsets_ignore_the_tags(before, effect, between, cause):
-    text = before + effect + between + cause
-    tagged = f"{before}<ARG1>{effect}</ARG1>{between}<ARG0>{cause}</ARG0>"
-    assert to_document(row(text, tagged), fully_labelled=False).relations == (
-        Relation(
-            Event(span=Span(cause, len(text) - len(cause), len(text))),
-            Event(span=Span(effect, len(before), len(before + effect))),
-            signal=(),
-        ),
-    )
+@pytest.mark.parametrize(
+    ("cells", "relations"),
+    [
+        ([FORWARD, 1, 1], BOTH[:1]),
+        ([FORWARD, 1, 0], None),
+        ([FORWARD, 0, 0], ()),
+        (["", 0, ""], ()),
+        (["", 1, 1], None),
+        (["", "", ""], None),
+    ],
+)
+def test_only_seq_label_makes_a_negative_of_a_row_a_relation(read, cells, relations):
+    documents = read("text text_w_pairs seq_label pair_label", [TEXT, *cells])
+    assert documents == [Document(TEXT, relations)]
+
+
+def test_a_plain_table_keeps_columns_that_share_a_name_with_the_bookkeeping(read):
+    assert read("id index text context", [1, 2, "x", "y"]) == [
+        Document("x", None, "1", {"index": "2", "context": "y"})
+    ]
+
+
+@pytest.mark.parametrize("keys", ["corpus sent_id other", "first second index"])
+@pytest.mark.parametrize(
+    ("corpus", "sent_ids", "labels"),
+    [
+        pytest.param("cnc", [0, 0], [None, None], id="V1"),
+        pytest.param("cnc", [0], [None], id="one row of V1"),
+        pytest.param("cnc", [0, 10], [(), ()], id="V2"),
+        pytest.param("cnc", [0, 7, 0], [None, (), None], id="merged"),
+        pytest.param("mine", [0, 0], [(), ()], id="another corpus"),
+    ],
+)
+def test_rows_of_v1_are_never_negatives(read, keys, corpus, sent_ids, labels):
+    rows = [[corpus, n, f"{corpus}_train_01_0_{n}_0", "calm", []] for n in sent_ids]
+    documents = read(f"{keys} text causal_text_w_pairs", *rows)
+    assert [document.relations for document in documents] == labels
+
+
+@pytest.mark.parametrize(
+    ("columns", "cell", "message"),
+    [
+        ("causal_text_w_pairs", "list()", "must be a list of quoted strings"),
+        ("causal_text_w_pairs", "[1]", "must be a list of quoted strings"),
+        ("causal_text_w_pairs", FORWARD, "must be a list of quoted strings"),
+        ("causal_text_w_pairs", [FORWARD, TEXT], "the cause is missing"),
+        ("text_w_pairs", FORWARD.removesuffix("</ARG1>"), "<ARG1> is never closed"),
+        ("text_w_pairs causal_text_w_pairs", FORWARD, "keep only one of the columns"),
+    ],
+)
+def test_a_faulty_label_is_refused_with_its_file_and_line(read, columns, cell, message):
+    with pytest.raises(UserError, match=rf"table\.csv, line 3: .*{message}"):
+        read(f"text {columns}", [], [TEXT, cell])
+
+
+def corpus_folder(corpus):
+    root = os.environ.get("ICE_JAX_DATA")
+    if not root or not Path(root, corpus).is_dir():
+        pytest.skip(f"needs the corpus in $ICE_JAX_DATA/{corpus}")
+    return Path(root, corpus)
+
+
+@pytest.mark.parametrize("split", ["train", "dev"])
+@pytest.mark.parametrize("corpus", ["cnc-v1", "cnc-v2"])
+def test_both_published_layouts_hold_the_same_relations(corpus, split):
+    path = corpus_folder(corpus) / f"{split}_subtask2.csv"
+    if not path.is_file():
+        pytest.skip(f"needs $ICE_JAX_DATA/{corpus}/{path.name}")
+    causal = {d.id: d for d in read_documents(f"{corpus}:{split}") if d.relations}
+    assert {document.id: document for document in read_documents(str(path))} == causal
+    assert not any(document.meta for document in causal.values())
 
 
 @pytest.mark.parametrize(
@@ -64,9 +137,7 @@ def test_offsets_ignore_the_tags(before, effect, between, cause):
     ],
 )
 def test_a_published_split_has_its_published_size(source, causal, negative, unlabelled, relations):
-    root, corpus = os.environ.get("ICE_JAX_DATA"), source.partition(":")[0]
-    if not root or not Path(root, corpus).is_dir():
-        pytest.skip(f"needs the corpus in $ICE_JAX_DATA/{corpus}")
+    corpus_folder(source.partition(":")[0])
     labels = [document.relations for document in read_documents(source)]
     assert sum(map(bool, labels)) == causal
     assert (labels.count(()), labels.count(None)) == (negative, unlabelled)

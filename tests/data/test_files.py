@@ -6,7 +6,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ice_jax.data.files import read_records, read_standard_input, read_texts, write_records
+from ice_jax.data.files import (
+    read_records,
+    read_rows,
+    read_standard_input,
+    read_texts,
+    write_records,
+)
 from ice_jax.errors import UserError
 from ice_jax.records import Document
 
@@ -27,9 +33,9 @@ def test_records_may_have_a_byte_order_mark_crlf_and_blank_lines(path):
     assert list(read_records(path)) == [Document("a\u2028b"), Document("雨")]
 
 
-def test_only_line_feeds_end_a_text(path):
+def test_only_line_feeds_and_carriage_returns_end_a_text(path):
     path.write_bytes("\ufeff a\u2028b\x85c\rd \r\n\n{e}\n".encode())
-    assert list(read_texts(path)) == [Document(" a\u2028b\x85c\rd "), Document("{e}")]
+    assert list(read_texts(path)) == [Document(" a\u2028b\x85c"), Document("d "), Document("{e}")]
 
 
 @pytest.mark.parametrize(
@@ -131,3 +137,53 @@ def test_an_impossible_output_is_a_user_error(path):
     for output in (path.parent, path / "out.jsonl"):
         with pytest.raises(UserError, match="cannot write"):
             write_records([], output)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'id,text\n1,"é, b; c"\n',
+        '\ufeffID;Text\r\n;\r\n\r\n1;"é, b; c"\r\n',
+        "id\tTEXT\r1\té, b; c",
+        "id|text|\n1|é, b; c|\n",
+        '"id", "text"\n1, "é, b; c"\n',
+        'sep=;\nMy texts;\n\nid;text\n1;"é, b; c"\n',
+        'id,text\n1,"é, b; c",,\nid,text\n',
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(path, content):
+    path.write_bytes(content.encode())
+    assert [(r.get("id"), r.get("text")) for r in read_rows(path, "text")] == [("1", "é, b; c")]
+
+
+def test_a_text_is_not_taken_for_the_header(path):
+    path.write_text("id;text\n1;sound, text, video\n")
+    assert [row.get("text") for row in read_rows(path, "text")] == ["sound, text, video"]
+
+
+def test_a_table_of_one_column_keeps_its_separators_and_spaces(path):
+    path.write_text('Text\n a, b; c\n"d,\ne"\ntext\n')
+    assert [row.get("text") for row in read_rows(path, "text")] == [" a, b; c", "d,\ne", "text"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (
+            b"kind;Body\ntext;a, b, c\nx;y\n",
+            " has no 'text' column; its columns are: 'kind', 'Body'",
+        ),
+        (b"", " has no 'text' column; its columns are: none"),
+        (b"text,Text\na,b\n", ", line 1: two columns are called 'text'"),
+        (b'id,text\n1,"a\nb"\n\n2,c, d\n', ", line 5: 3 cells under a header of 2"),
+        (b'id,text\n1,"a\n2,b\n', ", line 2: not valid CSV"),
+        (b"id,text\n1,a\nTotal\n", ", line 3: the 'text' cell is empty"),
+        (b"id,text\n1,caf\xe9\n", ", line 2: not UTF-8"),
+        ("id,text\n".encode("utf-16"), ", line 1: not UTF-8"),
+    ],
+)
+def test_a_faulty_table_is_refused_with_its_place(path, content, message):
+    path.write_bytes(content)
+    with pytest.raises(UserError) as error:
+        list(read_rows(path, "text"))
+    assert str(error.value).startswith(f"{path}{message}")

@@ -23,6 +23,12 @@ def test_the_suffix_chooses_the_reader(tmp_path, name, text):
     assert list(read_documents(name)) == [Document(text)]
 
 
+@pytest.mark.parametrize("name", ["a.csv", "a.TSV"])
+def test_a_table_is_an_input(tmp_path, name):
+    (tmp_path / name).write_text("id\ttext\n7\tx\n")
+    assert list(read_documents(name)) == [Document("x", id="7")]
+
+
 def test_a_dash_is_standard_input(monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"x\n")))
     assert list(read_documents("-")) == [Document("x")]
