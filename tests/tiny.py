@@ -101,7 +101,10 @@ def _randomise(model):
             deviation = 1.0
         elif name.endswith(".q.weight"):  # T5 does not scale its attention scores.
             deviation = tensor.numel() ** -0.5
-        elif name.endswith("q_proj.weight"):  # Flat attention would repeat one token for ever.
+        # With flat attention and faint positions, a BART would repeat one token for ever.
+        elif name.endswith("decoder.embed_positions.weight"):
+            deviation = 0.6
+        elif name.endswith("q_proj.weight"):
             deviation = 3 * WIDTH**-0.5
         elif name.endswith("out_proj.weight"):
             deviation = WIDTH**-0.5 / 2
