@@ -7,10 +7,12 @@ import shlex
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from ice_jax import metrics
 from ice_jax.data.files import write_records
 from ice_jax.data.inputs import read_documents
+from ice_jax.data.tagged import write_submission
 from ice_jax.errors import UserError
 from ice_jax.records import Event
 from ice_jax.versioned import read_versioned
@@ -28,13 +30,13 @@ def train(config_name: str, overrides: Mapping[str, str], workdir: Path | None) 
     words = re.split(r"\.py:?|,", config_name.replace("teacher.py", "student.py"))
     name = "-".join(Path(word).name for word in words if word and word not in TEACHERS)
     folder = experiment.run(config, (workdir or Path("runs", name)).expanduser())
-    print(f"Dev scores of {folder.model}:")
-    print(metrics.format_scores(read_versioned(folder.metrics)["dev"]))
+    _show_results(read_versioned(folder.metrics), config.decode.relations)
+    print(f"\nThe model is in {folder.model}.")
     if folder.stage == "student":
         _show_extractions(folder.path)
 
 
-def predict(model: str, inputs: Sequence[str], output: Path | None) -> None:
+def predict(model: str, inputs: Sequence[str], output: Path | None, relations: int | None) -> None:
     _protect_inputs(inputs, output)
     # Opened before the model is, so that a mistyped name fails at once.
     documents = itertools.chain(*[read_documents(source) for source in inputs])
@@ -42,7 +44,7 @@ def predict(model: str, inputs: Sequence[str], output: Path | None) -> None:
 
     from ice_jax.extractor import Extractor
 
-    results = Extractor.load(model).stream(documents)
+    results = Extractor.load(model, relations=relations).stream(documents)
     # The bar would be mixed up with records that go to the same terminal.
     quiet = not sys.stderr.isatty() or (output is None and sys.stdout.isatty())
     write_records(tqdm(results, unit=" texts", disable=quiet), output)
@@ -53,9 +55,10 @@ def score(gold: str, predicted: str, as_json: bool) -> None:
     print(json.dumps(scores, indent=1) if as_json else metrics.format_scores(scores))
 
 
-def convert(source: str, output: Path | None) -> None:
+def convert(source: str, output: Path | None, form: str) -> None:
     _protect_inputs([source], output)
-    write_records(read_documents(source), output)
+    write = write_submission if form == "cnc" else write_records
+    write(read_documents(source), output)
 
 
 def _protect_inputs(inputs: Sequence[str], output: Path | None) -> None:
@@ -63,6 +66,18 @@ def _protect_inputs(inputs: Sequence[str], output: Path | None) -> None:
         for source in map(Path, inputs):
             if source.exists() and source.samefile(output):
                 raise UserError(f"--output would overwrite the input {source}.")
+
+
+def _show_results(results: Mapping[str, Any], forced: int) -> None:
+    tables = {
+        "dev": "Dev scores" + f", with {forced} relations a text forced" * bool(forced),
+        "dev_breakdown": "cnc_2022 by label and by number of relations",
+        "dev_forced": "With 4 relations a text forced, as in the T5 paper",
+    }
+    for key in filter(results.__contains__, tables):
+        print(f"\n{tables[key]}:\n{metrics.format_scores(results[key])}")
+    for key in filter(results.__contains__, ("cross_entropy", "empty_signal_accuracy")):
+        print(f"{key}: {results[key]:.3f}")
 
 
 def _show_extractions(workdir: Path) -> None:
@@ -77,6 +92,8 @@ def _show_extractions(workdir: Path) -> None:
 
 
 def _line(event: Event) -> str:
+    if event.span:
+        return f"[{event.span.text}]"
     roles = (
         f"{role}: {', '.join(s.text for s in spans)}" for role, spans in event.arguments.items()
     )

@@ -13,6 +13,13 @@ from ml_collections import ConfigDict
 from ice_jax.errors import UserError
 
 TEACHERS = ("arguments", "effect")
+# Each kind of task, and the heads that can serve it.
+_HEADS = {
+    "events": ("copy", "vocabulary"),
+    "spans": ("pointer",),
+    "triplets": ("vocabulary",),
+    "random": ("vocabulary",),
+}
 
 
 def _checked(default: Any, accepts: Callable[[Any], bool], expectation: str) -> Any:
@@ -48,28 +55,34 @@ class Model:
     name: str = "google-bert/bert-base-chinese"
     encoder_layers: int = _at_least(0, 0)  # 0: full depth.
     decoder_layers: int = _at_least(0, 0)
-    head: str = _one_of("copy", "vocabulary")
+    head: str = _one_of("copy", "vocabulary", "pointer")
     dtype: str = _one_of("auto", "bfloat16", "float32")
 
 
 @dataclasses.dataclass(frozen=True)
 class Task:
+    kind: str = _one_of(*_HEADS)
     max_text_tokens: int = _at_least(320, 8)
     spell_types: bool = False  # Write a type's name out, in place of one new token.
+    effect_first: bool = False
+    history: bool = True
 
 
 @dataclasses.dataclass(frozen=True)
 class Decode:
     constrained: bool = True
+    relations: int = _checked(0, range(17).__contains__, "from 0 to 16")  # 0: the model decides.
 
 
 @dataclasses.dataclass(frozen=True)
 class Train:
     stage: str = _one_of("student", *TEACHERS)  # The model that the run is for.
-    epochs: float = _positive(4.0)
+    epochs: float = _at_least(4.0, 0)
     max_steps: int = _at_least(0, 0)  # 0: no cap.
     batch_size: int = _at_least(16, 1)
     learning_rate: float = _positive(5e-5)
+    head_rate_factor: float = _positive(1.0)
+    freeze_embeddings: bool = False
     warmup: float = _fraction(0.06)
     schedule: str = _one_of("linear", "constant")
     weight_decay: float = _at_least(0.01, 0)
@@ -77,6 +90,8 @@ class Train:
     dropout: float = _fraction(0.1)
     attention_dropout: float = _fraction(0.1)
     checkpoint_every: int = _at_least(200, 1)
+    score_every: int = _at_least(100, 1)  # Steps, rounded up to whole epochs.
+    select_by: str = _one_of("auto", "ece", "cet", "eae", "strict", "cnc_2022", "cnc_2023")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -129,8 +144,25 @@ class Config:
     mesh: Mesh = Mesh()
 
     def __post_init__(self) -> None:
-        if self.task.spell_types and self.model.head != "vocabulary":
-            raise UserError("task.spell_types needs model.head=vocabulary.")
+        kind, heads = self.task.kind, _HEADS[self.task.kind]
+        distilling = self.teachers.names or self.start.epochs or self.train.stage in TEACHERS
+        conflicts = {
+            f"task.kind={kind} needs model.head={' or '.join(heads)}": self.model.head not in heads,
+            "task.spell_types needs model.head=vocabulary": (
+                self.task.spell_types and self.model.head != "vocabulary"
+            ),
+            "Only task.kind=events has teachers and a shared start": distilling
+            and kind != "events",
+            "A fixed number of relations is for span models": (
+                self.decode.relations and kind == "events"
+            ),
+            f"task.kind={kind} needs decode.relations above 0": (
+                not self.decode.relations and kind in ("triplets", "random")
+            ),
+            "task.kind=random needs train.epochs=0": kind == "random" and self.train.epochs,
+        }
+        for message in filter(conflicts.get, conflicts):
+            raise UserError(f"{message}.")
 
     def flat(self) -> dict[str, Any]:
         """The settings by dotted name."""

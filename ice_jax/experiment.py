@@ -10,11 +10,11 @@ from ice_jax import compilation, sharding, work_folder
 from ice_jax.config import TEACHERS, Config
 from ice_jax.data import splits
 from ice_jax.data.files import write_records
-from ice_jax.data.packing import Packing
 from ice_jax.errors import UserError
 from ice_jax.evaluation import Evaluator
-from ice_jax.model import DESCRIPTION_FILE, Model
+from ice_jax.model import DESCRIPTION_FILE, TASKS, Model
 from ice_jax.models.network import Parameters
+from ice_jax.records import Document
 from ice_jax.tasks.schema import Schema
 from ice_jax.training import loop
 from ice_jax.training.monitor import say
@@ -38,11 +38,12 @@ class Experiment:
     def __init__(self, config: Config, root: Path) -> None:
         self._config = config
         self._mesh = sharding.make_mesh(config.mesh.fsdp)
-        self._train, dev = splits.read_splits(config.data)
-        schema = Schema.from_documents(self._train)
-        if not any(r.cause.type for document in dev for r in document.relations or ()):
-            raise UserError("The dev texts hold no typed relation to score. Give data.dev.")
-        digests = {"training data": splits.digest(self._train), "dev data": splits.digest(dev)}
+        train, self._selection, self._dev = splits.read_splits(config.data)
+        schema = _schema(config, "data.train", train)
+        _schema(config, "data.dev", self._dev)
+        with_negatives = TASKS[config.task.kind].learns_from_negatives
+        self._train = [document for document in train if document.relations or with_negatives]
+        digests = {"training data": splits.digest(train), "dev data": splits.digest(self._dev)}
         self._settings = config.flat() | digests
         self._teachers = config.teachers.names if config.train.stage == "student" else ()
         self._folders = {
@@ -50,8 +51,8 @@ class Experiment:
             for stage in ("start", *self._teachers, config.train.stage)
         }
         self._model = Model.from_pretrained(config, schema)
-        self._evaluator = Evaluator(self._model, dev)
-        say(f"{len(self._train)} training and {len(dev)} dev texts; {self._description()}")
+        self._evaluator = Evaluator(self._model)
+        say(f"{len(self._train)} training and {len(self._dev)} dev texts; {self._description()}")
 
     def run(self) -> StageFolder:
         *earlier, wanted = self._folders.values()
@@ -87,17 +88,28 @@ class Experiment:
     def _train_stage(
         self, folder: StageFolder, origin: Model, teachers: Sequence[StageFolder]
     ) -> None:
-        config, model, name = self._config, self._model, folder.stage
-        steps = self._steps(name)
+        steps = self._steps(folder.stage)
         if folder.finished and read_versioned(folder.metrics)["steps"] >= steps:
-            say(f"{name}: already trained for {steps} steps")
+            say(f"{folder.stage}: already trained for {steps} steps")
             return
         folder.begin(self._settings)
+        if steps:
+            summary = self._fit(folder, origin, teachers, steps)
+        else:
+            summary = {}
+            self._keep_if_best(folder, origin, 0, sharding.place(origin.parameters, self._mesh))
+        write_versioned(
+            folder.metrics, {**self._results(folder, teachers), "steps": steps, **summary}
+        )
+
+    def _fit(
+        self, folder: StageFolder, origin: Model, teachers: Sequence[StageFolder], steps: int
+    ) -> dict[str, Any]:
+        config, model, name = self._config, self._model, folder.stage
         readers = [name, *(teacher.stage for teacher in teachers)]
-        examples, coverage = model.task.training_examples(self._train, readers)
+        batches, coverage = model.task.batches(self._train, readers, self._mesh.size)
         say(f"{name}: {coverage}")
-        markers = list(model.task.template.markers.values())
-        objective = Objective(model.blueprint, markers, config.train, config.distill)
+        objective = Objective(model.blueprint, model.task.markers, config.train, config.distill)
         stage = loop.Stage(
             name=name,
             folder=folder.path,
@@ -106,12 +118,11 @@ class Experiment:
             updater=Updater(objective, config.train, model.blueprint.shapes, self._mesh),
             initial=origin.parameters,
             frozen=tuple(self._frozen(teacher) for teacher in teachers),
-            packing=Packing(examples, config.train.batch_size, self._mesh.size),
+            batches=batches,
             evaluate=lambda step, parameters: self._keep_if_best(folder, origin, step, parameters),
         )
         losses = loop.train(stage, config.train, config.seed, self._mesh)
-        summary = {"steps": steps, "losses": losses, "coverage": dataclasses.asdict(coverage)}
-        write_versioned(folder.metrics, self._results(folder, teachers) | summary)
+        return {"losses": losses, "coverage": dataclasses.asdict(coverage)}
 
     def _steps(self, stage: str) -> int:
         config = self._config
@@ -127,28 +138,33 @@ class Experiment:
     def _keep_if_best(
         self, folder: StageFolder, origin: Model, step: int, parameters: Parameters
     ) -> dict[str, float]:
-        predictions, scores = self._evaluator.evaluate(folder.stage, parameters)
+        _, scores = self._evaluator.evaluate(folder.stage, parameters, self._selection)
         score = self._evaluator.selection_score(scores)
         # A tie goes to the later weights, which matters while every score is still 0.
         best = not folder.model.exists() or score >= _training(folder)["score"]
         if best:
-            training = {"stage": folder.stage, "step": step, "score": score, "dev": scores}
-            write_records(predictions, folder.path / "predictions.jsonl")
+            training = {"stage": folder.stage, "step": step, "score": score}
             self._model.save(folder.model, parameters, {**origin.training, **training})
         figures = {name: values["f1"] for name, values in scores.items()}
         listed = ", ".join(f"{name} {f1:.1f}" for name, f1 in figures.items())
-        say(f"{folder.stage}, step {step}: dev F1 {listed}{' (best)' if best else ''}")
+        split = "dev" if self._selection is self._dev else "held-out"
+        say(f"{folder.stage}, step {step}: {split} F1 {listed}{' (best)' if best else ''}")
         return figures
 
     def _results(self, folder: StageFolder, teachers: Sequence[StageFolder]) -> dict[str, Any]:
-        training = _training(folder)
-        results = {"dev": training["dev"], "best_step": training["step"]}
+        """Dev figures, from the saved model itself."""
+        parameters, evaluator, dev = self._frozen(folder), self._evaluator, self._dev
+        predictions, scores = evaluator.evaluate(folder.stage, parameters, dev)
+        write_records(predictions, folder.path / "predictions.jsonl")
+        results = {"dev": scores, "best_step": _training(folder)["step"]}
+        if self._config.task.kind != "events":
+            results |= evaluator.span_report(folder.model, parameters, dev, predictions)
         if teachers:
             names = [teacher.stage for teacher in teachers]
-            student = self._evaluator.student_on_unseen_slots(names, self._frozen(folder))
+            student = evaluator.student_on_unseen_slots(names, parameters, dev)
             results["unseen_slots"] = {
                 teacher.stage: {
-                    "teacher": _training(teacher)["dev"]["unseen_slots"],
+                    "teacher": read_versioned(teacher.metrics)["dev"]["unseen_slots"],
                     "student": student[teacher.stage],
                 }
                 for teacher in teachers
@@ -157,12 +173,21 @@ class Experiment:
 
     def _description(self) -> str:
         schema, parameters = self._model.task.schema, self._model.parameters.values()
+        labels = (
+            f"{len(schema.types)} types and {len(schema.roles)} roles" if schema.types else "spans"
+        )
         return (
-            f"{len(schema.types)} types and {len(schema.roles)} roles; "
-            f"{sum(x.size for x in parameters) / 1e6:.0f}M parameters in "
+            f"{labels}; {sum(x.size for x in parameters) / 1e6:.0f}M parameters in "
             f"{self._model.blueprint.dtype} on {self._mesh.size} x "
             f"{self._mesh.devices.flat[0].device_kind}"
         )
+
+
+def _schema(config: Config, setting: str, documents: Sequence[Document]) -> Schema:
+    try:
+        return TASKS[config.task.kind].schema_of(documents)
+    except UserError as error:
+        raise UserError(f"{setting}: {error}") from None
 
 
 def _training(folder: StageFolder) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The inference API."""
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -15,7 +16,7 @@ from ice_jax.errors import UserError
 from ice_jax.model import Model
 from ice_jax.models.network import Parameters
 from ice_jax.records import Document, Event, Relation
-from ice_jax.tasks.events import EventTask
+from ice_jax.tasks.task import Task
 
 # Texts are sorted by length within runs of this many, which bounds both padding and memory.
 _TEXTS_AT_ONCE = 1024
@@ -24,19 +25,20 @@ _TEXTS_AT_ONCE = 1024
 class Extractor:
     """Finds the causes and effects in texts, with a trained model."""
 
-    def __init__(self, task: EventTask, generator: Generator, parameters: Parameters) -> None:
+    def __init__(self, task: Task, generator: Generator, parameters: Parameters) -> None:
         self._task = task
         self._generator = generator
         self._parameters = parameters
 
     @classmethod
-    def load(cls, model: str | Path, dtype: str = "auto") -> Self:
+    def load(cls, model: str | Path, dtype: str = "auto", relations: int | None = None) -> Self:
         """Open a model folder, a work folder or a Hugging Face repository.
 
-        `dtype` is that of the products' operands: `auto`, `bfloat16` or `float32`.
+        `dtype` is that of the products' operands: `auto`, `bfloat16` or `float32`. `relations`
+        makes a span model give exactly that many a text, as the T5 paper's protocol does.
         """
         compilation.enable_cache()
-        loaded = Model.load(model, dtype)
+        loaded = Model.load(model, dtype, relations)
         if loaded.training["stage"] in TEACHERS:
             raise UserError(f"{model} is a teacher, which needs the answers. Use its student.")
         parameters = jax.device_put(loaded.blueprint.for_inference(loaded.parameters))
@@ -53,17 +55,15 @@ class Extractor:
             yield from self._extract(chunk)
 
     def _extract(self, documents: Sequence[Document]) -> Iterator[Document]:
-        texts = self._task.tokenizer([document.text for document in documents])
-        windows = [self._task.windows(text) for text in texts]
-        examples = [example for text_windows in windows for example, _ in text_windows]
-        outputs = iter(self._generator(self._parameters, examples))
+        texts = self._task.tokenize([document.text for document in documents])
+        windows = [text.windows(self._task.window_tokens) for text in texts]
+        generate = functools.partial(self._generator, self._parameters)
+        results = iter(self._task.extract(list(itertools.chain(*windows)), generate))
         for document, text_windows in zip(documents, windows, strict=True):
-            found = [
-                relation
-                for _, window in text_windows
-                for relation in self._task.relations(window, *next(outputs))
-            ]
-            yield dataclasses.replace(document, relations=_ranked(found))
+            found = itertools.chain(*itertools.islice(results, len(text_windows)))
+            ranked = sorted(found, key=lambda relation: -(relation.score or 0))
+            relations = ranked if self._task.config.decode.relations else _distinct(ranked)
+            yield dataclasses.replace(document, relations=tuple(relations))
 
 
 def _as_document(text: str | Document) -> Document:
@@ -72,14 +72,21 @@ def _as_document(text: str | Document) -> Document:
     return Document(text) if isinstance(text, str) else text
 
 
-def _ranked(relations: Iterable[Relation]) -> tuple[Relation, ...]:
-    """Most probable first, and each statement once, however many windows or mentions made it."""
-    best: dict[Hashable, Relation] = {}
-    for relation in sorted(relations, key=lambda relation: -(relation.score or 0)):
-        best.setdefault((_statement(relation.cause), _statement(relation.effect)), relation)
-    return tuple(best.values())
+def _distinct(relations: Iterable[Relation]) -> Iterable[Relation]:
+    """The first of each statement, however many windows or mentions made it."""
+    firsts: dict[Hashable, Relation] = {}
+    for relation in relations:
+        cause, effect = _tidied(relation.cause), _tidied(relation.effect)
+        tidied = dataclasses.replace(relation, cause=cause, effect=effect)
+        firsts.setdefault((_statement(cause), _statement(effect)), tidied)
+    return firsts.values()
+
+
+def _tidied(event: Event) -> Event:
+    arguments = {role: tuple(dict.fromkeys(spans)) for role, spans in event.arguments.items()}
+    return dataclasses.replace(event, arguments=arguments)
 
 
 def _statement(event: Event) -> Hashable:
     arguments = ((role, span.text) for role, spans in event.arguments.items() for span in spans)
-    return event.type, frozenset(arguments)
+    return event.type, event.span, frozenset(arguments)

@@ -41,11 +41,11 @@ def _dispatch(parser: argparse.ArgumentParser, rest: list[str], overrides: dict[
     if flags.verb and (flags.config or flags.workdir or overrides):
         parser.error(f"--config and --workdir are for training, not for {flags.verb}")
     if flags.verb == "predict":
-        commands.predict(flags.model, flags.inputs, flags.output)
+        commands.predict(flags.model, flags.inputs, flags.output, flags.relations)
     elif flags.verb == "score":
         commands.score(flags.gold, flags.predicted, flags.json)
     elif flags.verb == "convert":
-        commands.convert(flags.input, flags.output)
+        commands.convert(flags.input, flags.output, flags.to)
     elif flags.config:
         commands.train(flags.config, overrides, flags.workdir)
     else:
@@ -68,6 +68,9 @@ def _parser() -> argparse.ArgumentParser:
     predict = verbs.add_parser("predict", help="extract relations with a trained model")
     predict.add_argument("model", metavar="MODEL", help="a model or work folder, or a repo id")
     predict.add_argument("inputs", metavar="INPUT", nargs="+", help=_INPUT_HELP)
+    predict.add_argument(
+        "--relations", type=int, metavar="N", help="force N relations a text (span models only)"
+    )
 
     score = verbs.add_parser("score", help="score predictions against gold labels")
     score.add_argument("gold", metavar="GOLD", help=_INPUT_HELP)
@@ -76,6 +79,12 @@ def _parser() -> argparse.ArgumentParser:
 
     convert = verbs.add_parser("convert", help="write any input as records")
     convert.add_argument("input", metavar="INPUT", help=_INPUT_HELP)
+    convert.add_argument(
+        "--to",
+        choices=("records", "cnc"),
+        default="records",
+        help="cnc is the Causal News Corpus shared task's submission format",
+    )
 
     for verb in (predict, convert):
         verb.add_argument("--output", type=Path, metavar="FILE", help="default: standard output")

@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 import safetensors.numpy
 
 from ice_jax.config import Config
@@ -22,20 +21,30 @@ from ice_jax.models.network import Blueprint, Parameters
 from ice_jax.models.pretrained import Checkpoint, Tensors
 from ice_jax.models.products import choose_dtype
 from ice_jax.tasks.events import EventTask
+from ice_jax.tasks.guessing import GuessingTask
 from ice_jax.tasks.schema import Schema
+from ice_jax.tasks.spans import PointerTask
+from ice_jax.tasks.task import Task
+from ice_jax.tasks.triplets import TripletTask
 from ice_jax.versioned import read_versioned, write_versioned
 
+TASKS: dict[str, type[Task]] = {
+    "events": EventTask,
+    "spans": PointerTask,
+    "triplets": TripletTask,
+    "random": GuessingTask,
+}
 DESCRIPTION_FILE = "ice_jax.json"
 _HEAD_FILE = "head.safetensors"
 # The settings that change what a trained model does. The others are stored only for the record.
-_BEHAVIOUR = ("model.head", "task.", "decode.")
+_BEHAVIOUR = ("seed", "model.head", "task.", "decode.")
 
 
 @dataclasses.dataclass(frozen=True)
 class Model:
     config: Config
     architecture: Architecture
-    task: EventTask
+    task: Task
     blueprint: Blueprint
     parameters: Tensors
     # How the weights came about: their `stage`, `origin`, `step` and dev `score`.
@@ -51,25 +60,32 @@ class Model:
         # Checked as it came, so that a fault is named before anything is built on it.
         Blueprint(checkpoint.architecture).from_tensors(checkpoint.tensors)
         first_id = len(checkpoint.embedding)
-        task = EventTask(schema, tokenizer, config.task, first_id, checkpoint.max_positions)
-        checkpoint = pretrained.add_tokens(checkpoint, task.template.spellings)
+        task = TASKS[config.task.kind](
+            schema, tokenizer, config, first_id, checkpoint.max_positions
+        )
+        checkpoint = pretrained.add_tokens(checkpoint, task.spellings)
         blueprint = _blueprint(checkpoint.architecture, config, task)
         tensors = checkpoint.tensors | blueprint.head.initial_tensors(checkpoint.embedding)
         parameters = blueprint.from_tensors(tensors)
         return cls(config, checkpoint.architecture, task, blueprint, parameters, {})
 
     @classmethod
-    def load(cls, name: str | Path, dtype: str = "auto") -> Self:
+    def load(cls, name: str | Path, dtype: str = "auto", relations: int | None = None) -> Self:
         """From a model folder, a work folder, or a Hugging Face repository holding the former."""
         folder = _model_folder(pretrained.locate(str(name)))
         description = read_versioned(folder / DESCRIPTION_FILE)
         behaviour = {k: v for k, v in description["settings"].items() if k.startswith(_BEHAVIOUR)}
-        config = Config().updated({**behaviour, "model.dtype": dtype})
+        if relations is not None:
+            behaviour["decode.relations"] = relations
+        untaught = {"teachers.names": (), "start.epochs": 0, "train.epochs": 0}
+        config = Config().updated({**behaviour, **untaught, "model.dtype": dtype})
         stored = description["schema"]
         schema = Schema(tuple(stored["types"]), tuple(stored["roles"]), stored["whole_words"])
         checkpoint = pretrained.read_checkpoint(folder)
         first_id, tokenizer = description["first_new_token"], Tokenizer.load(folder)
-        task = EventTask(schema, tokenizer, config.task, first_id, checkpoint.max_positions)
+        task = TASKS[config.task.kind](
+            schema, tokenizer, config, first_id, checkpoint.max_positions
+        )
         blueprint = _blueprint(checkpoint.architecture, config, task)
         head = pretrained.read_tensors(list(folder.glob(_HEAD_FILE)))
         parameters = blueprint.from_tensors(checkpoint.tensors | head)
@@ -89,16 +105,16 @@ class Model:
         shutil.rmtree(replaced, ignore_errors=True)
 
     def generator(self) -> Generator:
-        grammar = self.task.template.grammar() if self.config.decode.constrained else None
-        end_id = self.task.tokenizer.end_id
-        return Generator(self.blueprint, grammar, end_id, self.task.max_target_tokens)
+        task = self.task
+        end_id, steps = task.tokenizer.end_id, task.max_target_tokens
+        return Generator(self.blueprint, task.constraint(), end_id, steps)
 
     def fingerprint(self) -> str:
         """Equal for models with the same weights, tokenizer and new tokens."""
         words = [self.task.tokenizer.vocabulary(), dataclasses.astuple(self.task.schema)]
         digest = hashlib.sha256(json.dumps(words).encode())
         for name in sorted(self.parameters):
-            digest.update(np.ascontiguousarray(self.parameters[name]))
+            digest.update(self.parameters[name].tobytes())
         return digest.hexdigest()
 
     def _write(self, folder: Path, tensors: Tensors, training: Mapping[str, Any]) -> None:
@@ -111,7 +127,7 @@ class Model:
         (folder / TOKENIZER_FILE).write_text(self.task.tokenizer.serialised(), encoding="utf-8")
         description = {
             "schema": dataclasses.asdict(self.task.schema),
-            "first_new_token": self.task.template.first_id,
+            "first_new_token": self.task.first_id,
             "training": training,
             "settings": self.config.flat(),
         }
@@ -121,16 +137,15 @@ class Model:
 def _resized(checkpoint: Checkpoint, config: Config, tokenizer: Tokenizer) -> Checkpoint:
     encoder, decoder = config.model.encoder_layers, config.model.decoder_layers
     if checkpoint.architecture.get("model_type") == "bert":
-        checkpoint = bart_from_bert(
-            checkpoint, encoder, decoder, *tokenizer.prefix, tokenizer.end_id
-        )
+        start_id = next(iter(tokenizer.prefix), tokenizer.end_id)
+        checkpoint = bart_from_bert(checkpoint, encoder, decoder, start_id, tokenizer.end_id)
     checkpoint = pretrained.first_layers(pretrained.standardise(checkpoint), "encoder", encoder)
     return pretrained.first_layers(checkpoint, "decoder", decoder)
 
 
-def _blueprint(architecture: Architecture, config: Config, task: EventTask) -> Blueprint:
+def _blueprint(architecture: Architecture, config: Config, task: Task) -> Blueprint:
     dtype = choose_dtype(config.model.dtype)
-    return Blueprint(architecture, config.model.head, task.template.label_ids, dtype)
+    return Blueprint(architecture, config.model.head, task.label_ids, dtype)
 
 
 def _model_folder(folder: Path) -> Path:

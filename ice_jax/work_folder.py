@@ -11,7 +11,15 @@ from ice_jax.errors import UserError
 from ice_jax.versioned import read_versioned, write_versioned
 
 # Settings that change how a run is carried out, and not its result.
-_FREE = ("mesh.", "model.dtype", "train.checkpoint_every", "train.stage", "data.train", "data.dev")
+_FREE = (
+    "mesh.",
+    "model.dtype",
+    "train.checkpoint_every",
+    "train.score_every",
+    "train.stage",
+    "data.train",
+    "data.dev",
+)
 # Settings that have no bearing on a stage. Any stage not named is a teacher.
 _NOT_THE_TEACHERS = ("train.epochs", "distill.", "teachers.names")
 _IRRELEVANT = {"student": (), "start": (*_NOT_THE_TEACHERS, "teachers.", "train.learning_rate")}

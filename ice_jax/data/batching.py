@@ -6,7 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from ice_jax.models.backbone import Layout
+STARTS_WORD, ENDS_WORD = 1, 2
+
+
+class Layout(NamedTuple):
+    """Where the tokens of a batch stand. A row may hold several examples, one after another."""
+
+    positions: Int[Array, "rows length"]  # From 0 within each example.
+    segments: Int[Array, "rows length"]  # The example's number in its row, from 1; 0 is padding.
 
 
 class Source(NamedTuple):
@@ -21,6 +28,12 @@ class Example(NamedTuple):
     text: Sequence[int]
     sources: tuple[Source, ...]  # The trained model's, then each teacher's.
     target: Sequence[int] = ()
+    edges: Sequence[
+        int
+    ] = ()  # For pointers: STARTS_WORD and ENDS_WORD, for each token of the text.
+    # A batch's loss is the mean of its examples', weighed by `share`, each times its `scale`.
+    share: float = 1.0
+    scale: float = 1.0
 
 
 class Groups(NamedTuple):
@@ -42,6 +55,7 @@ class Batch(NamedTuple):
     sources: tuple[SourceBatch, ...]
     text_ids: Int[Array, "rows text"]
     text_segments: Int[Array, "rows text"]
+    text_edges: Int[Array, "rows text"]
     target_ids: Int[Array, "rows target"]
     target_layout: Layout
     weights: Float[Array, "rows examples"]  # Each example's share in the batch's loss.
@@ -65,15 +79,27 @@ def collate(rows: Sequence[Row], shape: Shape) -> Batch:
     """Write each row's examples one after another, as NumPy arrays; the rest is padding."""
     texts = [[example.text for example in row] for row in rows]
     targets = [[example.target for example in row] for row in rows]
-    weights = _filled([[[1]] * len(row) for row in rows], shape.rows, shape.examples)
+    shares = sum(example.share for row in rows for example in row)
+    weights = [[[example.share * example.scale / shares] for example in row] for row in rows]
     return Batch(
         sources=tuple(_sources(rows, shape, model) for model in range(len(shape.sources))),
         text_ids=_filled(texts, shape.rows, shape.text),
         text_segments=_layout(texts, shape.rows, shape.text).segments,
+        text_edges=_filled([[e.edges for e in row] for row in rows], shape.rows, shape.text),
         target_ids=_filled(targets, shape.rows, shape.target),
         target_layout=_layout(targets, shape.rows, shape.target),
-        weights=(weights / weights.sum()).astype(np.float32),
+        weights=_filled(weights, shape.rows, shape.examples, np.float32),
     )
+
+
+def bucket(length: int) -> int:
+    """The next of 64, 96, 128, 192, 256, 384 and so on."""
+    power = max(64, 1 << (length - 1).bit_length())
+    return power * 3 // 4 if 64 < power * 3 // 4 >= length else power
+
+
+def round_up(value: int, multiple: int) -> int:
+    return -(-value // multiple) * multiple
 
 
 def _sources(rows: Sequence[Row], shape: Shape, model: int) -> SourceBatch:
@@ -106,8 +132,8 @@ def _layout(rows: Sequence[Sequence[Sequence[int]]], height: int, width: int) ->
     return Layout(_filled(positions, height, width), _filled(segments, height, width))
 
 
-def _filled(rows: Sequence[Sequence[Sequence[int]]], height: int, width: int) -> Any:
-    array = np.zeros((height, width), np.int32)
+def _filled(rows: Sequence[Sequence[Any]], height: int, width: int, dtype: Any = np.int32) -> Any:
+    array = np.zeros((height, width), dtype)
     for index, row in enumerate(rows):
         if row:
             values = np.concatenate(row)

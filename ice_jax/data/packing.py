@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from jaxtyping import Float, Int
 
-from ice_jax.data.batching import Batch, Example, Row, Shape, collate
+from ice_jax.data.batching import Batch, Example, Row, Shape, collate, round_up
 
 # An example this many times the mean size would widen every row, so such ones get their own shape.
 _OUTSIZED_SOURCE, _OUTSIZED_TARGET = 1.8, 2.5
@@ -15,7 +15,7 @@ _TEACHER_SLACK, _TARGET_SLACK = 1.08, 1.2
 # Rows are balanced within pools of this many batches, which keeps the work linear.
 _POOL_BATCHES = 64
 # Examples that would fill rows of their own this well are not packed.
-_UNPACKED_FILL = 0.85
+_UNPACKED_FILL = 0.8
 _ALIGNMENT = 8
 
 
@@ -35,7 +35,7 @@ class Packing:
             for pool in np.array_split(members, _pool_edges(len(members), batch_size)):
                 count = math.ceil(len(pool) / batch_size) * rows_per_batch
                 rows += [[examples[i] for i in pool[row]] for row in _balanced(sizes[pool], count)]
-            shape = enclosing_shape(rows, _round_up(rows_per_batch, row_multiple))
+            shape = enclosing_shape(rows, round_up(rows_per_batch, row_multiple))
             self._classes.append((rows, rows_per_batch, shape))
         self.steps_per_epoch = math.ceil(len(examples) / batch_size)
 
@@ -52,7 +52,7 @@ class Packing:
 def enclosing_shape(rows: Sequence[Row], height: int) -> Shape:
     """The smallest aligned shape that holds any `height` of these rows."""
     totals = [np.sum([_extents(example) for example in row], axis=0) for row in rows if row]
-    text, target, *rest = (_round_up(max(1, int(n)), _ALIGNMENT) for n in np.max(totals, axis=0))
+    text, target, *rest = (round_up(max(1, int(n)), _ALIGNMENT) for n in np.max(totals, axis=0))
     return Shape(height, max(map(len, rows)), text, target, tuple(rest[::2]), tuple(rest[1::2]))
 
 
@@ -70,7 +70,7 @@ def _size_classes(sizes: Int[np.ndarray, "examples sizes"], batch_size: int) -> 
     excess = sizes / sizes.mean(axis=0)
     rest, classes = np.arange(len(sizes)), []
     for column, outsized in ((-1, _OUTSIZED_TARGET), (0, _OUTSIZED_SOURCE)):
-        count = _round_up(int((excess[rest, column] > outsized).sum()), batch_size)
+        count = round_up(int((excess[rest, column] > outsized).sum()), batch_size)
         members, rest = np.split(rest[np.argsort(-excess[rest, column], kind="stable")], [count])
         classes.append(members)
     random = np.random.default_rng(0)
@@ -78,7 +78,7 @@ def _size_classes(sizes: Int[np.ndarray, "examples sizes"], batch_size: int) -> 
 
 
 def _rows_per_batch(lengths: Int[np.ndarray, " examples"], batch_size: int) -> int:
-    """Attention's cost grows with the row, so rows just fit the longest and the shortest together."""
+    """Attention's cost grows with the row, so a row just fits the longest with the shortest."""
     if lengths.mean() > _UNPACKED_FILL * lengths.max():
         return batch_size
     return max(1, int(batch_size * lengths.mean() / (lengths.max() + lengths.min())))
@@ -123,7 +123,3 @@ def _relieve_fullest(
     loads[homes[other]] += moved[member, other]
     homes[members[member]], homes[other] = homes[other], row
     return True
-
-
-def _round_up(value: int, multiple: int) -> int:
-    return -(-value // multiple) * multiple

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ice_jax import config
 from ice_jax.data.inputs import is_corpus, read_documents
@@ -10,25 +11,47 @@ from ice_jax.errors import UserError
 from ice_jax.records import Document
 
 _HELD_OUT_SHARE = 10
+# Its test labels are not public, so dev serves as the test and must choose nothing.
+_DEV_IS_THE_TEST = "cnc-v2:dev"
 
 
-def read_splits(settings: config.Data) -> tuple[list[Document], list[Document]]:
+class Splits(NamedTuple):
+    train: list[Document]
+    selection: list[Document]  # The best weights are chosen on these, which as a rule are dev.
+    dev: list[Document]
+
+
+def read_splits(settings: config.Data) -> Splits:
     """Without a dev input, a corpus gives its own and a file gives up a tenth of its texts."""
-    train = _labelled(settings.train)
-    if settings.dev:
-        return train, _labelled(settings.dev)
-    if is_corpus(settings.train) and settings.train.endswith(":train"):
-        return train, _labelled(settings.train.removesuffix("train") + "dev")
-    texts = sorted({document.text for document in train}, key=_digest)
-    if len(texts) < 2:
-        raise UserError(f"{settings.train} has one text, too few to split. Give data.dev.")
-    held_out = set(texts[: max(1, len(texts) // _HELD_OUT_SHARE)])
-    return [d for d in train if d.text not in held_out], [d for d in train if d.text in held_out]
+    train, dev_source = _labelled(settings.train), settings.dev
+    if not dev_source and is_corpus(settings.train) and settings.train.endswith(":train"):
+        dev_source = settings.train.removesuffix("train") + "dev"
+    if not dev_source:
+        train, dev = _split_off(train)
+        return Splits(train, dev, dev)
+    dev = _labelled(dev_source)
+    if dev_source != _DEV_IS_THE_TEST or settings.train == dev_source:
+        return Splits(train, dev, dev)
+    dev_texts = {document.text for document in dev}
+    return Splits(*_split_off([d for d in train if d.text not in dev_texts]), dev)
 
 
 def digest(documents: Sequence[Document]) -> str:
     """Changes with the texts and labels, and with nothing else about their file."""
     return _digest([Document(d.text, d.relations).to_dict() for d in documents])[:16]
+
+
+def _split_off(documents: Sequence[Document]) -> tuple[list[Document], list[Document]]:
+    """By text, the same for every seed, and with texts that have relations on both sides."""
+    positive = {document.text for document in documents if document.relations}
+    if len(positive) < 2:
+        raise UserError("data.train has too few texts with a relation to split. Give data.dev.")
+    texts = sorted(
+        {d.text for d in documents}, key=lambda text: (text not in positive, _digest(text))
+    )
+    held_out = set(texts[::_HELD_OUT_SHARE])
+    kept = [document for document in documents if document.text not in held_out]
+    return kept, [document for document in documents if document.text in held_out]
 
 
 def _labelled(source: str) -> list[Document]:

@@ -10,7 +10,7 @@ import numpy as np
 import tokenizers
 from jaxtyping import Int
 
-from ice_jax.data.words import splits_word
+from ice_jax.data.words import splits_word, word_offsets
 from ice_jax.errors import UserError
 from ice_jax.records import Span
 
@@ -30,7 +30,7 @@ class Tokenized:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def __getitem__(self, tokens: slice) -> "Tokenized":
+    def __getitem__(self, tokens: slice | np.ndarray) -> "Tokenized":
         return Tokenized(self.text, self.ids[tokens], self.offsets[tokens])
 
     def covering(self, span: Span) -> slice | None:
@@ -57,7 +57,7 @@ class Tokenized:
         return min(spans, key=lambda span: splits_word(self.text, span), default=None)
 
     def with_stand_ins(self, unknown_id: int, stand_ins: Sequence[int]) -> "Tokenized":
-        """Give each different unknown string a token of its own, so that copying tells them apart."""
+        """Give each unknown string a token of its own, so that copying tells them apart."""
         ids = self.ids.copy()
         numbers: dict[str, int] = {}
         for at in np.flatnonzero(ids == unknown_id):
@@ -67,8 +67,10 @@ class Tokenized:
 
     def windows(self, size: int) -> list["Tokenized"]:
         """Runs of at most `size` tokens that overlap by a quarter or more and leave nothing out."""
+        if not len(self) or self.text.isspace():
+            return []
         if len(self) <= size:
-            return [self] if len(self) else []
+            return [self]
         starts = [*range(0, len(self) - size, size - size // 4), len(self) - size]
         return [self[start : start + size] for start in starts]
 
@@ -109,6 +111,21 @@ class Tokenizer:
         return [
             self._tokenized(text, encoding) for text, encoding in zip(texts, encodings, strict=True)
         ]
+
+    def by_word(self, texts: Sequence[str]) -> list[Tokenized]:
+        """Tokens that do not depend on how a text is spaced, each with its whole word's offsets.
+
+        Every word and punctuation mark is encoded after one space, so "rose ." reads as "rose.".
+        """
+        offsets = [np.array(word_offsets(text), np.int32).reshape(-1, 2) for text in texts]
+        pairs = list(zip(texts, offsets, strict=True))
+        spaced = self(["".join(f" {text[a:b]}" for a, b in words) for text, words in pairs])
+        results = []
+        for (text, words), tokens in zip(pairs, spaced, strict=True):
+            ends = np.cumsum(words[:, 1] - words[:, 0] + 1)
+            owners = np.searchsorted(ends, tokens.offsets[:, 0], side="right")
+            results.append(Tokenized(text, tokens.ids, words[np.minimum(owners, len(words) - 1)]))
+        return results
 
     def spell(self, words: str) -> tuple[int, ...]:
         """The tokens of some words as they stand in mid-sentence."""

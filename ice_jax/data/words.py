@@ -1,6 +1,20 @@
-"""The edges of words, in scripts that put spaces between them."""
+"""The edges of words."""
+
+import regex
 
 from ice_jax.records import Span
+
+# Letters and digits of scripts that are written with spaces; in others each character is a word.
+_SPACED = r"[[\p{L}\p{N}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=SA}]]"
+# Hyphenated words and numbers such as 1,000 stay whole.
+_WORD = regex.compile(
+    rf"(?V1){_SPACED}+(?:(?:-|(?<=\d)[.,:](?=\d)){_SPACED}+)*|(?![\s\x1c-\x1f])\X"
+)
+
+
+def word_offsets(text: str) -> list[tuple[int, int]]:
+    """The start and end of every word and punctuation mark."""
+    return [match.span() for match in _WORD.finditer(text)]
 
 
 def inside_word(text: str, offset: int) -> bool:

@@ -1,18 +1,31 @@
 """What may come next: a finite automaton over labels, with states that copy a span of the text."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int
 
-from ice_jax.models.heads import Text
+from ice_jax.models.heads import Distribution, Head, Text
+from ice_jax.models.layers import IMPOSSIBLE
 
 _NOWHERE = -1
 
 
+class Constraint(Protocol):
+    """Follows each row's output in arrays of its own, its *progress*, and narrows the next step."""
+
+    def start(self, head: Head, text: Text) -> Any: ...
+
+    def advance(self, progress: Any, ids: Int[Array, " rows"], text: Text) -> Any: ...
+
+    def restrict(self, scores: Distribution, progress: Any, text: Text) -> Distribution: ...
+
+
 class Progress(NamedTuple):
+    columns: Int[Array, "rows labels+text"]
     state: Int[Array, " rows"]
     # Where the span so far may end: it can stand in several places until a token tells them apart.
     span_ends: Bool[Array, "rows text"]
@@ -50,12 +63,18 @@ class Grammar:
             self._after_copy[state] = inside
         return inside
 
-    def start(self, text: Text) -> Progress:
-        return Progress(jnp.zeros(len(text.ids), jnp.int32), jnp.zeros(text.ids.shape, bool))
+    def start(self, head: Head, text: Text) -> Progress:
+        nowhere = jnp.zeros(text.ids.shape, bool)
+        return Progress(head.columns(text), jnp.zeros(len(text.ids), jnp.int32), nowhere)
 
-    def allowed(self, progress: Progress, text: Text) -> Bool[Array, "rows labels+text"]:
+    def restrict(self, scores: Distribution, progress: Progress, text: Text) -> Distribution:
         labels = _table(self._after_label)[progress.state] != _NOWHERE
-        return jnp.concatenate([labels, self._copyable(progress, text)], axis=1)
+        allowed = jnp.concatenate([labels, self._copyable(progress, text)], axis=1)
+        rows, _, width = scores.log_probs.shape
+        places = jnp.arange(rows)[:, None], progress.columns
+        open_columns = jnp.zeros((rows, width), bool).at[places].max(allowed)
+        log_probs = jnp.where(open_columns[:, None], scores.log_probs, IMPOSSIBLE)
+        return scores._replace(log_probs=jax.nn.log_softmax(log_probs))
 
     def advance(self, progress: Progress, ids: Int[Array, " rows"], text: Text) -> Progress:
         span_ends = self._copyable(progress, text) & (text.ids == ids[:, None])
@@ -65,7 +84,7 @@ class Grammar:
             _table(self._after_copy)[progress.state],
             _table(self._after_label)[progress.state, label],
         )
-        return Progress(state, span_ends)
+        return Progress(progress.columns, state, span_ends)
 
     def _copyable(self, progress: Progress, text: Text) -> Bool[Array, "rows text"]:
         after = _table(self._after_copy)[progress.state]

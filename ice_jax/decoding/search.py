@@ -36,11 +36,12 @@ def greedy_search(
     def advance(search: _Search) -> _Search:
         scores, state = step(search.last, search.step, search.state)
         chosen = jnp.where(search.finished, end_id, scores.best_ids()[:, 0])
-        # Normalised again, so that what a constraint rules out takes no probability.
-        log_prob = jax.nn.log_softmax(scores.log_probs[:, 0]).max(axis=-1)
+        log_prob = scores.log_probs[:, 0].max(axis=-1)
         generated = Generated(
             search.generated.ids.at[:, search.step].set(chosen),
-            search.generated.log_probs.at[:, search.step].set(log_prob * ~search.finished),
+            search.generated.log_probs.at[:, search.step].set(
+                jnp.where(search.finished, 0, log_prob)
+            ),
         )
         return _Search(search.step + 1, chosen, chosen == end_id, generated, state)
 

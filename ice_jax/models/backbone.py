@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
+from ice_jax.data.batching import Layout
 from ice_jax.models.dropout import NO_DROPOUT, Dropout
 from ice_jax.models.layers import (
     IMPOSSIBLE,
@@ -20,13 +21,6 @@ from ice_jax.models.layers import (
 # The contents of a Hugging Face config.json.
 Architecture = dict[str, Any]
 States = Float[Array, "rows length width"]
-
-
-class Layout(NamedTuple):
-    """Where the tokens of a batch stand. A row may hold several examples, one after another."""
-
-    positions: Int[Array, "rows length"]  # From 0 within each example.
-    segments: Int[Array, "rows length"]  # The example's number in its row, from 1; 0 is padding.
 
 
 class Cache(NamedTuple):

@@ -9,12 +9,11 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
+from ice_jax.data.batching import Batch, SourceBatch
 from ice_jax.models.backbone import Backbone
 from ice_jax.models.layers import IMPOSSIBLE, Linear, unit_rms
 from ice_jax.models.pretrained import Tensors
 from ice_jax.models.products import matmul
-
-_EPSILON = 1e-6
 
 
 class Text(NamedTuple):
@@ -22,43 +21,56 @@ class Text(NamedTuple):
 
     ids: Int[Array, "rows text"]
     segments: Int[Array, "rows text"]
+    edges: Int[Array, "rows text"]
     states: Float[Array, "rows text width"]  # The encoder's.
 
     @classmethod
-    def gather(
-        cls,
-        ids: Int[Array, "rows text"],
-        segments: Int[Array, "rows text"],
-        memory: Float[Array, "rows source width"],
-        columns: Int[Array, "rows text"],
+    def of(
+        cls, batch: Batch, source: SourceBatch, memory: Float[Array, "rows source width"]
     ) -> "Text":
-        return cls(ids, segments, jax.vmap(lambda row, at: row[at])(memory, columns))
+        states = jax.vmap(lambda row, columns: row[columns])(memory, source.text_columns)
+        return cls(batch.text_ids, batch.text_segments, batch.text_edges, states)
+
+    def visible_to(self, segments: Int[Array, "rows steps"]) -> Bool[Array, "rows steps text"]:
+        return segments[:, :, None] == self.segments[:, None]
 
 
 class Decoded(NamedTuple):
-    states: Float[Array, "rows steps width"]  # The decoder's last.
+    input_ids: Int[Array, "rows steps"]
     segments: Int[Array, "rows steps"]
+    states: Float[Array, "rows steps width"]  # The decoder's last.
 
 
 class Distribution(NamedTuple):
     """Log-probabilities over columns, and the token that each column stands for."""
 
     log_probs: Float[Array, "rows steps columns"]
-    ids: Int[Array, "#rows columns"]
+    ids: Int[Array, "#rows #steps columns"]
 
     def best_ids(self) -> Int[Array, "rows steps"]:
-        return jnp.take_along_axis(self.ids, self.log_probs.argmax(axis=-1), axis=-1)
+        best = self.log_probs.argmax(axis=-1, keepdims=True)
+        return jnp.take_along_axis(self.ids, best, axis=-1)[..., 0]
 
 
 class Head(nnx.Module):
-    """`label_ids` are the tokens that a target holds besides the text's: markers, types, the end."""
+    """`label_ids` are what a target holds besides the text's tokens: markers, types, the end."""
 
-    def __init__(self, label_ids: Sequence[int]) -> None:
+    def __init__(self, label_ids: Sequence[int], width: int, dtype: str) -> None:
         self.label_ids = tuple(label_ids)
 
     def initial_tensors(self, embedding: Float[np.ndarray, "vocabulary width"]) -> Tensors:
         """Starting values for the head's own parameters, which no pretrained checkpoint has."""
         return {}
+
+    def embed(
+        self,
+        backbone: Backbone,
+        ids: Int[Array, "rows steps"],
+        segments: Int[Array, "rows steps"],
+        text: Text,
+    ) -> Float[Array, "rows steps width"]:
+        """The decoder's input after each of these outputs."""
+        return backbone.embed(ids)
 
     def __call__(self, backbone: Backbone, decoded: Decoded, text: Text) -> Distribution:
         raise NotImplementedError
@@ -77,7 +89,7 @@ class VocabularyHead(Head):
 
     def __call__(self, backbone: Backbone, decoded: Decoded, text: Text) -> Distribution:
         logits = backbone.logits(decoded.states)
-        return Distribution(jax.nn.log_softmax(logits), jnp.arange(logits.shape[-1])[None])
+        return Distribution(jax.nn.log_softmax(logits), jnp.arange(logits.shape[-1])[None, None])
 
     def columns(self, text: Text) -> Int[Array, "rows labels+text"]:
         return self._label_and_text_ids(text)
@@ -91,7 +103,7 @@ class CopyHead(Head):
     """
 
     def __init__(self, label_ids: Sequence[int], width: int, dtype: str) -> None:
-        super().__init__(label_ids)
+        super().__init__(label_ids, width, dtype)
         self.labels = Linear(width, len(label_ids), dtype)
         self.here = Linear(width, width, dtype)
         self.before = Linear(width, width, dtype)
@@ -110,9 +122,9 @@ class CopyHead(Head):
 
     def __call__(self, backbone: Backbone, decoded: Decoded, text: Text) -> Distribution:
         """Positions that hold the same token are summed into the first of them."""
-        visible = decoded.segments[:, :, None] == text.segments[:, None]
+        visible = text.visible_to(decoded.segments)
         # Backbones differ a hundredfold in the size of their states.
-        states = unit_rms(decoded.states, _EPSILON)
+        states = unit_rms(decoded.states)
         positions = jnp.where(visible, self._position_scores(states, text), IMPOSSIBLE)
         log_probs = jax.nn.log_softmax(jnp.concatenate([self.labels(states), positions], axis=-1))
         labels, positions = jnp.split(log_probs, [len(self.label_ids)], axis=-1)
@@ -121,7 +133,7 @@ class CopyHead(Head):
         merged = jnp.log(matmul(jnp.exp(positions), same, "float32") + 1e-30)
         merged = jnp.where(first[:, None] & visible, merged, IMPOSSIBLE)
         log_probs = jnp.concatenate([labels, merged], axis=-1)
-        return Distribution(log_probs, self._label_and_text_ids(text))
+        return Distribution(log_probs, self._label_and_text_ids(text)[:, None])
 
     def columns(self, text: Text) -> Int[Array, "rows labels+text"]:
         count = len(self.label_ids)
@@ -131,7 +143,7 @@ class CopyHead(Head):
     def _position_scores(
         self, states: Float[Array, "rows steps width"], text: Text
     ) -> Float[Array, "rows steps text"]:
-        keys = unit_rms(text.states, _EPSILON)
+        keys = unit_rms(text.states)
         queries = jnp.concatenate([self.here(states), self.before(states)], axis=1)
         scores = matmul(queries, keys, "float32", transpose_b=True) * keys.shape[-1] ** -0.5
         here, before = jnp.split(scores, 2, axis=1)
@@ -140,8 +152,7 @@ class CopyHead(Head):
 
 
 def _same_token(text: Text) -> Bool[Array, "rows text text"]:
-    same_example = text.segments[:, :, None] == text.segments[:, None]
-    return same_example & (text.ids[:, :, None] == text.ids[:, None])
+    return text.visible_to(text.segments) & (text.ids[:, :, None] == text.ids[:, None])
 
 
 def _shifted(x: Array) -> Array:

@@ -73,7 +73,9 @@ def project(
     return flat.reshape(*x.shape[:-1], -1)
 
 
-def unit_rms(x: Float[Array, "*batch width"], epsilon: float) -> Float[Array, "*batch width"]:
+def unit_rms(
+    x: Float[Array, "*batch width"], epsilon: float = 1e-6
+) -> Float[Array, "*batch width"]:
     return x * jax.lax.rsqrt(jnp.mean(x * x, axis=-1, keepdims=True) + epsilon)
 
 

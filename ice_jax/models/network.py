@@ -14,6 +14,7 @@ from ice_jax.errors import UserError
 from ice_jax.models.backbone import Architecture, Backbone
 from ice_jax.models.bart import Bart
 from ice_jax.models.heads import CopyHead, Head, VocabularyHead
+from ice_jax.models.pointers import PointerHead
 from ice_jax.models.pretrained import Tensors
 from ice_jax.models.t5 import T5
 
@@ -22,6 +23,7 @@ from ice_jax.models.t5 import T5
 Parameters = dict[str, Array]
 
 _FAMILIES: dict[str, Any] = {"bart": Bart, "t5": T5}
+_HEADS = {"vocabulary": VocabularyHead, "copy": CopyHead, "pointer": PointerHead}
 _NAMES_SHOWN = 8
 
 
@@ -47,11 +49,7 @@ class Blueprint:
         except KeyError as error:
             raise UserError(f"The model's config.json lacks {error}.") from error
         self.dtype = dtype
-        self.head: Head = (
-            CopyHead(label_ids, architecture["d_model"], dtype)
-            if head == "copy"
-            else VocabularyHead(label_ids)
-        )
+        self.head = _HEADS[head](label_ids, architecture["d_model"], dtype)
         self._graph, state = nnx.split(Network(backbone, self.head))
         shapes = traverse_util.flatten_dict(nnx.to_pure_dict(state))
         self._paths = {".".join(map(str, path)): path for path in shapes}

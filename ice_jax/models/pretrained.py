@@ -133,6 +133,8 @@ def add_tokens(checkpoint: Checkpoint, spellings: Sequence[Sequence[int]]) -> Ch
     Noise sets apart tokens that are spelled alike. Its seed is fixed, so that teachers and
     students that are trained apart still start from the same weights.
     """
+    if not spellings:
+        return checkpoint
     tensors, random = dict(checkpoint.tensors), np.random.default_rng(0)
     for name in (*_EMBEDDING.values(), "lm_head.weight"):
         if name in tensors:

@@ -6,11 +6,11 @@ from jaxtyping import Array, Bool, Float, Int
 
 def negative_log_likelihood(
     log_probs: Float[Array, "rows steps columns"],
-    column_ids: Int[Array, "#rows columns"],
+    column_ids: Int[Array, "#rows #steps columns"],
     target_ids: Int[Array, "rows steps"],
 ) -> Float[Array, "rows steps"]:
     """Where several columns stand for the target, all but one are impossible."""
-    matches = column_ids[:, None] == target_ids[:, :, None]
+    matches = column_ids == target_ids[:, :, None]
     # The floor keeps padding, which may match no column, finite.
     return -jnp.where(matches, log_probs, -1e9).max(axis=-1)
 

@@ -1,65 +1,51 @@
 """Typed cause and effect events, as ICE's models see them."""
 
-import dataclasses
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
-from ice_jax import config
 from ice_jax.data.batching import Example, Source
-from ice_jax.data.tokenizing import Tokenized, Tokenizer
+from ice_jax.data.packing import Packing
+from ice_jax.data.tokenizing import Tokenized
 from ice_jax.data.words import whole_words
+from ice_jax.decoding.constraints import Constraint
 from ice_jax.errors import UserError
 from ice_jax.records import Document, Event, Relation, Span
 from ice_jax.tasks.schema import SIDES, Schema, Slot, argument_spans
+from ice_jax.tasks.task import Batches, Coverage, Generate, Task
 from ice_jax.tasks.template import Filling, Template
 
 
-@dataclasses.dataclass
-class Coverage:
-    """What of a data set's labels did not reach the examples made from it."""
-
-    texts: int = 0
-    texts_cut: int = 0
-    labels: int = 0
-    labels_lost: int = 0
-    labels_widened: int = 0  # Arguments that begin or end inside a token.
-
-    def __str__(self) -> str:
-        return (
-            f"{self.texts_cut} of {self.texts} texts cut; {self.labels_lost} of {self.labels} "
-            f"labels lost, {self.labels_widened} widened to whole tokens"
-        )
-
-
-class EventTask:
+class EventTask(Task):
     """An input is the text, then the template; a target is one filled template a relation."""
 
-    def __init__(
-        self,
-        schema: Schema,
-        tokenizer: Tokenizer,
-        settings: config.Task,
-        first_id: int,
-        max_positions: int,
-    ) -> None:
-        self.schema = schema
-        self.tokenizer = tokenizer
-        self.template = Template(schema, tokenizer, first_id, settings.spell_types)
-        self._max_text_tokens = settings.max_text_tokens
-        # What the text and the template share, after the prefix and an end token for each.
-        self._room = max_positions - len(tokenizer.prefix) - 2
-        # A teacher's templates may take as much room as the target, and the text needs the rest.
-        self.max_target_tokens = self._room // 2
-        if len(self.template.write([{}], ()).ids) > self.max_target_tokens:
-            raise UserError(f"{len(schema.roles)} roles are too many for this model's input.")
+    schema_of = staticmethod(Schema.from_documents)
 
-    def training_examples(
-        self, documents: Sequence[Document], models: Sequence[str]
-    ) -> tuple[list[Example], Coverage]:
-        """Leaves out a text that lost all of its relations, which would teach that it has none."""
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        settings = self.config.task
+        self.template = Template(self.schema, self.tokenizer, self.first_id, settings.spell_types)
+        self.spellings, self.label_ids = self.template.spellings, self.template.label_ids
+        self.markers = list(self.template.markers.values())
+        self._max_text_tokens = settings.max_text_tokens
+        self.room -= 1  # The template has an end token of its own.
+        # A teacher's templates may take as much room as the target, and the text needs the rest.
+        self.max_target_tokens = self.room // 2
+        if len(self.template.write([{}], ()).ids) > self.max_target_tokens:
+            raise UserError(f"{len(self.schema.roles)} roles are too many for this model's input.")
+        self.window_tokens = self._text_limit([])
+
+    def constraint(self) -> Constraint | None:
+        return self.template.grammar() if self.config.decode.constrained else None
+
+    def batches(
+        self, documents: Sequence[Document], models: Sequence[str], row_multiple: int
+    ) -> tuple[Batches, Coverage]:
         examples, _, coverage = self.examples(documents, models)
+        # A text that lost all of its relations would teach that it has none.
         pairs = zip(examples, documents, strict=True)
-        return [e for e, document in pairs if len(e.target) > 1 or not document.relations], coverage
+        kept = [e for e, document in pairs if len(e.target) > 1 or not document.relations]
+        return Packing(kept, self.config.train.batch_size, row_multiple), coverage
 
     def examples(
         self, documents: Sequence[Document], models: Sequence[str]
@@ -77,17 +63,15 @@ class EventTask:
             self._count(coverage, whole, text, relations, fillings)
         return examples, texts, coverage
 
-    def windows(self, text: Tokenized) -> list[tuple[Example, Tokenized]]:
-        """Inputs for the student that between them hold all of a text."""
-        return [
-            (Example(window.ids.tolist(), (self._source(window, [], "student"),)), window)
-            for window in map(self._copyable, text.windows(self._text_limit([])))
-        ]
+    def extract(self, windows: Sequence[Tokenized], generate: Generate) -> list[list[Relation]]:
+        texts = [self._copyable(window) for window in windows]
+        outputs = generate(
+            [Example(t.ids.tolist(), (self._source(t, [], "student"),)) for t in texts]
+        )
+        return [list(self.relations(t, *output)) for t, output in zip(texts, outputs, strict=True)]
 
-    def relations(
-        self, text: Tokenized, ids: Sequence[int], log_probs: Sequence[float]
-    ) -> Iterator[Relation]:
-        """The paper's parse: an unknown type drops its relation, a string not in the text itself."""
+    def relations(self, text: Tokenized, ids: Any, log_probs: Any) -> Iterator[Relation]:
+        """The paper's parse. It drops relations of unknown types, and arguments not in the text."""
         for filling, place in self.template.read(ids):
             cause, effect = (self._event(text, filling, side) for side in SIDES)
             if cause and effect:
@@ -118,7 +102,7 @@ class EventTask:
     def _text_limit(self, fillings: Sequence[Filling]) -> int:
         """The same for every model: no teacher's templates are longer than the target."""
         written = self.template.write(fillings or [{}], self.template.slots if fillings else ())
-        return min(self._max_text_tokens, self._room - len(written.ids))
+        return min(self._max_text_tokens, self.room - len(written.ids))
 
     def _fitted(
         self, whole: Tokenized, relations: Sequence[Relation]
@@ -166,7 +150,7 @@ class EventTask:
         coverage.texts_cut += len(text) < len(whole)
         coverage.labels += labels
         coverage.labels_lost += labels - kept
-        coverage.labels_widened += sum(bool(run) and whole.span(run) != span for span, run in runs)
+        coverage.labels_widened += sum(whole.span(run) != span for span, run in runs if run)
 
 
 def _text_order(relation: Relation) -> list[int]:

@@ -33,18 +33,9 @@ class Schema:
 
     @classmethod
     def from_documents(cls, documents: Sequence[Document]) -> Self:
-        events, split = [], []
-        for number, document in enumerate(documents, 1):
-            for relation in document.relations or ():
-                if relation.cause.type is None or relation.effect.type is None:
-                    raise UserError(
-                        f"Training record {document.id or number} has an event without a type. "
-                        "ICE learns typed events."
-                    )
-                events += [relation.cause, relation.effect]
-                split += [splits_word(document.text, span) for span in argument_spans(relation)]
-        if not events:
-            raise UserError("The training data holds no relation to learn from.")
+        relations = relations_with("type", documents)
+        events = [event for _, relation in relations for event in (relation.cause, relation.effect)]
+        split = [splits_word(text, span) for text, r in relations for span in argument_spans(r)]
         # The fullest events come first, because they show the order that the data gives its roles.
         events.sort(key=lambda event: -len(event.arguments))
         roles = dict.fromkeys(role for event in events for role in event.arguments)
@@ -66,3 +57,19 @@ class Schema:
 def argument_spans(relation: Relation) -> list[Span]:
     events = relation.cause, relation.effect
     return [span for event in events for spans in event.arguments.values() for span in spans]
+
+
+def relations_with(field: str, documents: Sequence[Document]) -> list[tuple[str, Relation]]:
+    """Every relation with its text. Each event must have `field`: a type, or a span."""
+    relations = []
+    for number, document in enumerate(documents, 1):
+        for relation in document.relations or ():
+            if any(getattr(event, field) is None for event in (relation.cause, relation.effect)):
+                raise UserError(
+                    f"record {document.id or number} has an event without a {field}. "
+                    "configs/student.py learns typed events, and configs/spans.py learns spans."
+                )
+            relations.append((document.text, relation))
+    if not relations:
+        raise UserError("no text has a relation.")
+    return relations

@@ -30,7 +30,6 @@ class Template:
         self, schema: Schema, tokenizer: Tokenizer, first_id: int, spell_types: bool
     ) -> None:
         self.slots = schema.slots
-        self.first_id = first_id
         self.spellings: list[tuple[int, ...]] = []
 
         def new_token(words: str) -> int:

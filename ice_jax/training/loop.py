@@ -1,4 +1,4 @@
-"""The one training loop. Order and dropout follow from the seed and the step, so it resumes exactly."""
+"""The one training loop. The seed and the step fix order and dropout, so it resumes exactly."""
 
 import contextlib
 import dataclasses
@@ -12,16 +12,13 @@ import numpy as np
 from jax.sharding import Mesh
 
 from ice_jax import config, sharding
-from ice_jax.data.batching import Batch
-from ice_jax.data.packing import Packing
+from ice_jax.data.batching import Batch, round_up
 from ice_jax.models.network import Parameters
 from ice_jax.models.pretrained import Tensors
+from ice_jax.tasks.task import Batches
 from ice_jax.training.checkpoints import Checkpoints
 from ice_jax.training.monitor import Monitor, say
 from ice_jax.training.step import Updater, learning_rate
-
-# Short epochs are scored in groups, so that scoring does not outlast the training.
-_FEWEST_STEPS_BETWEEN_SCORES = 100
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,7 +32,7 @@ class Stage:
     updater: Updater
     initial: Tensors
     frozen: Any
-    packing: Packing
+    batches: Batches
     # Given the step and the parameters, keeps the model if it is the best; returns figures to log.
     evaluate: Callable[[int, Parameters], dict[str, float]]
 
@@ -56,9 +53,9 @@ def train(stage: Stage, settings: config.Train, seed: int, mesh: Mesh) -> dict[s
             state = stage.updater.initial_state(stage.initial)
         monitor = Monitor(stage.name, stage.folder / "tensorboard", done, stage.steps)
         stack.callback(monitor.close)
-        per_epoch = stage.packing.steps_per_epoch
-        score_every = per_epoch * -(-_FEWEST_STEPS_BETWEEN_SCORES // per_epoch)
-        batches = _batches(stage.packing, seed, done)
+        per_epoch = stage.batches.steps_per_epoch
+        score_every = round_up(settings.score_every, per_epoch)
+        batches = _batches(stage.batches, seed, done)
         for step, batch in zip(range(done + 1, stage.steps + 1), batches, strict=False):
             rate = learning_rate(step - 1, stage.steps, stage.peak_rate, settings)
             placed = jax.device_put(batch, sharding.batch_sharding(mesh))
@@ -75,7 +72,7 @@ def train(stage: Stage, settings: config.Train, seed: int, mesh: Mesh) -> dict[s
         return monitor.recent_terms()
 
 
-def _batches(packing: Packing, seed: int, done: int) -> Iterator[Batch]:
-    first_epoch, skipped = divmod(done, packing.steps_per_epoch)
-    epochs = (packing.epoch(np.random.default_rng([seed, n])) for n in itertools.count(first_epoch))
+def _batches(batches: Batches, seed: int, done: int) -> Iterator[Batch]:
+    first_epoch, skipped = divmod(done, batches.steps_per_epoch)
+    epochs = (batches.epoch(np.random.default_rng([seed, n])) for n in itertools.count(first_epoch))
     return itertools.islice(itertools.chain.from_iterable(epochs), skipped, None)

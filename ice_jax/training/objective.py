@@ -40,9 +40,9 @@ class Objective:
         parameters: Parameters,
         teachers: Sequence[Parameters],
         batch: Batch,
-        key: PRNGKeyArray,
+        key: PRNGKeyArray | None,
     ) -> tuple[Float[Array, ""], Terms]:
-        """The loss, and each of its terms before that term's coefficient."""
+        """The loss, and each term before its coefficient. Without a key there is no dropout."""
         dropout = Dropout(key, self.train.dropout, self.train.attention_dropout)
         student = self.forward(parameters, batch, batch.sources[0], dropout)
         terms = {"gen": student.loss}
@@ -69,11 +69,12 @@ class Objective:
         network = self.blueprint.bind(parameters)
         backbone, layout = network.backbone, batch.target_layout
         memory = backbone.encode(source.ids, source.layout, dropout)[-1]
-        text = Text.gather(batch.text_ids, batch.text_segments, memory, source.text_columns)
+        text = Text.of(batch, source, memory)
         previous = jnp.roll(batch.target_ids, 1, axis=1)
-        inputs = backbone.embed(jnp.where(layout.positions == 0, self.blueprint.start_id, previous))
+        input_ids = jnp.where(layout.positions == 0, self.blueprint.start_id, previous)
+        inputs = network.head.embed(backbone, input_ids, layout.segments, text)
         states = backbone.decode(inputs, layout, memory, source.layout, dropout)
-        distribution = network.head(backbone, Decoded(states[-1], layout.segments), text)
+        distribution = network.head(backbone, Decoded(input_ids, layout.segments, states[-1]), text)
         losses = negative_log_likelihood(*distribution, batch.target_ids)
         return Outputs(memory, states, distribution, _by_example(losses, batch))
 

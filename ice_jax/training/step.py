@@ -37,13 +37,19 @@ class Updater:
     def __init__(self, loss: Loss, settings: config.Train, shapes: Any, mesh: Mesh) -> None:
         self._loss = loss
         self._mesh = mesh
-        decayed = {name: is_matrix(name, shape) for name, shape in shapes.items()}
+        # The parameters that are trained, and what each one's learning rate is multiplied by.
+        self._factors = {
+            name: settings.head_rate_factor if name.startswith("head.") else 1.0
+            for name in shapes
+            if not (settings.freeze_embeddings and name == "backbone.embedding")
+        }
+        decayed = {name: is_matrix(name, shapes[name]) for name in self._factors}
         self._direction = optax.chain(
             optax.clip_by_global_norm(settings.max_gradient_norm),
             optax.scale_by_adam(),
             optax.add_decayed_weights(settings.weight_decay, decayed),
         )
-        abstract = State(shapes, jax.eval_shape(self._direction.init, shapes))
+        abstract = State(shapes, jax.eval_shape(self._direction.init, self._trained(shapes)))
         self._shardings = sharding.parameter_shardings(abstract, mesh)
         self.abstract_state: State = jax.tree.map(
             lambda x, place: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=place),
@@ -59,7 +65,8 @@ class Updater:
     def initial_state(self, parameters: Tensors) -> State:
         """Built by a jitted copy, so that donating it cannot touch the caller's arrays."""
         create = jax.jit(
-            lambda given: State(given, self._direction.init(given)), out_shardings=self._shardings
+            lambda given: State(given, self._direction.init(self._trained(given))),
+            out_shardings=self._shardings,
         )
         return create(sharding.place(parameters, self._mesh))
 
@@ -67,8 +74,16 @@ class Updater:
         self, state: State, frozen: Any, batch: Batch, seed: int, step: int, rate: float
     ) -> tuple[State, Terms]:
         key = jax.random.fold_in(jax.random.key(seed), step)
-        gradient_of = jax.value_and_grad(self._loss, has_aux=True)
-        (loss, terms), gradients = gradient_of(state.parameters, frozen, batch, key)
-        direction, optimizer = self._direction.update(gradients, state.optimizer, state.parameters)
-        parameters = jax.tree.map(lambda old, way: old - rate * way, state.parameters, direction)
-        return State(parameters, optimizer), {"loss": loss, **terms}
+        trained = self._trained(state.parameters)
+        (loss, terms), gradients = jax.value_and_grad(
+            lambda given: self._loss(state.parameters | given, frozen, batch, key), has_aux=True
+        )(trained)
+        direction, optimizer = self._direction.update(gradients, state.optimizer, trained)
+        moved = {
+            name: trained[name] - rate * factor * direction[name]
+            for name, factor in self._factors.items()
+        }
+        return State(state.parameters | moved, optimizer), {"loss": loss, **terms}
+
+    def _trained(self, parameters: Parameters) -> Parameters:
+        return {name: parameters[name] for name in self._factors}

@@ -1,0 +1,58 @@
+"""Cause, effect and signal spans, from the Causal News Corpus.
+
+    python -m ice_jax.main --config=configs/spans.py:cpu
+
+With no variant it is our one-pass extractor, trained for longer than `cpu`. `paper` is T5-CES as
+published; `ecs`, `no_history`, `large` and `random` are that paper's other systems, and combine
+with commas. Run times and scores are in docs/results.md.
+"""
+
+from ml_collections import ConfigDict
+
+from ice_jax.config import config_dict
+
+POINTERS = {
+    "data.train": "cnc-v2:train",
+    "model.name": "facebook/bart-base",
+    "model.head": "pointer",
+    "task.kind": "spans",
+    "task.max_text_tokens": 256,
+    "start.epochs": 0,
+    "teachers.names": (),
+    "train.epochs": 10,
+    "train.learning_rate": 1e-4,
+    "train.head_rate_factor": 3,
+    "train.freeze_embeddings": True,
+}
+
+PAPER = {
+    "data.train": "cnc-v1:train",
+    "model.name": "google-t5/t5-base",
+    "model.head": "vocabulary",
+    "task.kind": "triplets",
+    "decode.relations": 4,
+    "train.epochs": 500,  # The paper's 10,000 steps, at 20 an epoch.
+    "train.batch_size": 8,
+    "train.learning_rate": 2e-4,
+    "train.warmup": 0.157,
+    "train.schedule": "constant",
+    "train.weight_decay": 0.0214,
+    "train.dropout": 0.1436,
+    "train.attention_dropout": 0.4719,
+    "train.freeze_embeddings": False,
+    "train.select_by": "cnc_2022",
+}
+
+VARIANTS = {
+    "cpu": {"train.epochs": 6},
+    "paper": {},
+    "ecs": {"task.effect_first": True},
+    "no_history": {"task.history": False},
+    "large": {"model.name": "google-t5/t5-large"},
+    "random": {"task.kind": "random", "model.name": "google-t5/t5-small", "train.epochs": 0},
+}
+
+
+def get_config(variant: str = "") -> ConfigDict:
+    published = set(variant.split(",")) - {"", "cpu"}
+    return config_dict(POINTERS | PAPER if published else POINTERS, VARIANTS, variant)
