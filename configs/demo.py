@@ -13,12 +13,15 @@ DEMO = {
     "data.train": "sample:train",
     "model.name": "sentence-transformers/all-MiniLM-L6-v2",
     "model.decoder_layers": 2,
-    "start.epochs": 14,
-    "start.learning_rate": 5e-4,
+    "start.epochs": 10,
+    "start.learning_rate": 2e-4,
     "teachers.epochs": 3,
-    "train.epochs": 4,
-    "train.learning_rate": 2e-4,
+    "train.epochs": 3,
+    "train.learning_rate": 1e-4,
+    "train.head_rate_factor": 10,
+    "train.freeze_embeddings": True,
     "train.batch_size": 8,
+    "train.score_every": 150,
 }
 
 

@@ -21,7 +21,7 @@ POINTERS = {
     "teachers.names": (),
     "train.epochs": 10,
     "train.learning_rate": 1e-4,
-    "train.head_rate_factor": 3,
+    "train.head_rate_factor": 5,
     "train.freeze_embeddings": True,
 }
 
@@ -40,6 +40,7 @@ PAPER = {
     "train.dropout": 0.1436,
     "train.attention_dropout": 0.4719,
     "train.freeze_embeddings": False,
+    "train.head_rate_factor": 1,
     "train.select_by": "cnc_2022",
 }
 

@@ -7,5 +7,5 @@ import platformdirs
 def enable_cache() -> None:
     """Keep compiled programs in the user's cache, unless JAX has already been told where."""
     if jax.config.values["jax_compilation_cache_dir"] is None:
-        folder = platformdirs.user_cache_path("ice_jax") / "compiled"
+        folder = platformdirs.user_cache_path("ice-jax") / "compiled"
         jax.config.update("jax_compilation_cache_dir", str(folder))

@@ -7,9 +7,8 @@ import numpy as np
 import torch
 import transformers
 
-from ice_jax.data.batching import Example, Source
+from ice_jax.data.batching import Example, Layout, Source
 from ice_jax.models import pretrained
-from ice_jax.data.batching import Layout
 from ice_jax.models.network import Blueprint
 
 # For programs that run a few times on tiny arrays, where optimising takes longer than it saves.
