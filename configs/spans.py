@@ -19,9 +19,9 @@ POINTERS = {
     "task.max_text_tokens": 256,
     "start.epochs": 0,
     "teachers.names": (),
-    "train.epochs": 10,
+    "train.epochs": 6,
     "train.learning_rate": 1e-4,
-    "train.head_rate_factor": 5,
+    "train.head_rate_factor": 3,
     "train.freeze_embeddings": True,
 }
 
@@ -41,11 +41,12 @@ PAPER = {
     "train.attention_dropout": 0.4719,
     "train.freeze_embeddings": False,
     "train.head_rate_factor": 1,
+    "train.score_every": 40,
     "train.select_by": "cnc_2022",
 }
 
 VARIANTS = {
-    "cpu": {"train.epochs": 6},
+    "cpu": {"train.epochs": 4},
     "paper": {},
     "ecs": {"task.effect_first": True},
     "no_history": {"task.history": False},

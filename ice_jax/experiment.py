@@ -12,6 +12,7 @@ from ice_jax.data import splits
 from ice_jax.data.files import write_records
 from ice_jax.errors import UserError
 from ice_jax.evaluation import Evaluator
+from ice_jax.metrics import Scores
 from ice_jax.model import DESCRIPTION_FILE, TASKS, Model
 from ice_jax.models.network import Parameters
 from ice_jax.records import Document
@@ -52,6 +53,8 @@ class Experiment:
         }
         self._model = Model.from_pretrained(config, schema)
         self._evaluator = Evaluator(self._model)
+        # Each stage's best dev predictions and scores, where choosing them has already made these.
+        self._dev_results: dict[str, tuple[list[Document], Scores]] = {}
         say(f"{len(self._train)} training and {len(self._dev)} dev texts; {self._description()}")
 
     def run(self) -> StageFolder:
@@ -126,8 +129,8 @@ class Experiment:
 
     def _steps(self, stage: str) -> int:
         config = self._config
-        section = {"start": config.start, "student": config.train}.get(stage, config.teachers)
-        epochs = section.epochs  # type: ignore[attr-defined]
+        others = {"start": config.start.epochs, "student": config.train.epochs}
+        epochs = others.get(stage, config.teachers.epochs)
         steps = math.ceil(epochs * math.ceil(len(self._train) / config.train.batch_size))
         return min(steps, config.train.max_steps or steps)
 
@@ -138,23 +141,27 @@ class Experiment:
     def _keep_if_best(
         self, folder: StageFolder, origin: Model, step: int, parameters: Parameters
     ) -> dict[str, float]:
-        _, scores = self._evaluator.evaluate(folder.stage, parameters, self._selection)
+        predictions, scores = self._evaluator.evaluate(folder.stage, parameters, self._selection)
         score = self._evaluator.selection_score(scores)
         # A tie goes to the later weights, which matters while every score is still 0.
         best = not folder.model.exists() or score >= _training(folder)["score"]
         if best:
             training = {"stage": folder.stage, "step": step, "score": score}
             self._model.save(folder.model, parameters, {**origin.training, **training})
+        on_dev = self._selection is self._dev
+        if best and on_dev:
+            self._dev_results[folder.stage] = predictions, scores
         figures = {name: values["f1"] for name, values in scores.items()}
         listed = ", ".join(f"{name} {f1:.1f}" for name, f1 in figures.items())
-        split = "dev" if self._selection is self._dev else "held-out"
+        split = "dev" if on_dev else "held-out"
         say(f"{folder.stage}, step {step}: {split} F1 {listed}{' (best)' if best else ''}")
         return figures
 
     def _results(self, folder: StageFolder, teachers: Sequence[StageFolder]) -> dict[str, Any]:
-        """Dev figures, from the saved model itself."""
+        """The dev figures of the stage's best model."""
         parameters, evaluator, dev = self._frozen(folder), self._evaluator, self._dev
-        predictions, scores = evaluator.evaluate(folder.stage, parameters, dev)
+        known = self._dev_results.get(folder.stage)
+        predictions, scores = known or evaluator.evaluate(folder.stage, parameters, dev)
         write_records(predictions, folder.path / "predictions.jsonl")
         results = {"dev": scores, "best_step": _training(folder)["step"]}
         if self._config.task.kind != "events":

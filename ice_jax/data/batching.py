@@ -104,7 +104,10 @@ def round_up(value: int, multiple: int) -> int:
 
 def _sources(rows: Sequence[Row], shape: Shape, model: int) -> SourceBatch:
     ids = [[example.sources[model].ids for example in row] for row in rows]
-    columns, firsts, lasts = ([[] for _ in rows] for _ in range(3))  # type: ignore[var-annotated]
+    columns: list[list[Any]]
+    firsts: list[list[Any]]
+    lasts: list[list[Any]]
+    columns, firsts, lasts = ([[] for _ in rows] for _ in range(3))
     for index, row in enumerate(rows):
         offset = 0
         for example in row:

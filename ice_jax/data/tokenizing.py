@@ -10,13 +10,11 @@ import numpy as np
 import tokenizers
 from jaxtyping import Int
 
-from ice_jax.data.words import splits_word, word_offsets
+from ice_jax.data.words import respaced, splits_word, word_offsets
 from ice_jax.errors import UserError
 from ice_jax.records import Span
 
 TOKENIZER_FILE = "tokenizer.json"
-# JSON can carry half a surrogate pair, which no tokenizer takes.
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -106,36 +104,46 @@ class Tokenizer:
         return self._backend.to_str()
 
     def __call__(self, texts: Sequence[str]) -> list[Tokenized]:
-        cleaned = [_SURROGATE.sub("\ufffd", text) for text in texts]
-        encodings = self._backend.encode_batch(cleaned, add_special_tokens=False)
+        encodings = self._backend.encode_batch(
+            list(map(_encodable, texts)), add_special_tokens=False
+        )
         return [
-            self._tokenized(text, encoding) for text, encoding in zip(texts, encodings, strict=True)
+            Tokenized(text, self._ids(encoding), _pairs(encoding.offsets))
+            for text, encoding in zip(texts, encodings, strict=True)
         ]
 
     def by_word(self, texts: Sequence[str]) -> list[Tokenized]:
-        """Tokens that do not depend on how a text is spaced, each with its whole word's offsets.
-
-        Every word and punctuation mark is encoded after one space, so "rose ." reads as "rose.".
-        """
-        offsets = [np.array(word_offsets(text), np.int32).reshape(-1, 2) for text in texts]
-        pairs = list(zip(texts, offsets, strict=True))
-        spaced = self(["".join(f" {text[a:b]}" for a, b in words) for text, words in pairs])
-        results = []
-        for (text, words), tokens in zip(pairs, spaced, strict=True):
-            ends = np.cumsum(words[:, 1] - words[:, 0] + 1)
-            owners = np.searchsorted(ends, tokens.offsets[:, 0], side="right")
-            results.append(Tokenized(text, tokens.ids, words[np.minimum(owners, len(words) - 1)]))
-        return results
+        """Tokens that do not depend on how a text is spaced, each with its whole word's offsets."""
+        offsets = [word_offsets(text) for text in texts]
+        pieces = [
+            respaced([text[start:end] for start, end in words])
+            for text, words in zip(map(_encodable, texts), offsets, strict=True)
+        ]
+        encodings = self._backend.encode_batch(
+            pieces, is_pretokenized=True, add_special_tokens=False
+        )
+        return [
+            Tokenized(text, self._ids(encoding), _pairs([words[i] for i in encoding.word_ids]))
+            for text, words, encoding in zip(texts, offsets, encodings, strict=True)
+        ]
 
     def spell(self, words: str) -> tuple[int, ...]:
         """The tokens of some words as they stand in mid-sentence."""
         return tuple(self([f" {words}"])[0].ids.tolist())
 
-    def _tokenized(self, text: str, encoding: tokenizers.Encoding) -> Tokenized:
+    def _ids(self, encoding: tokenizers.Encoding) -> Int[np.ndarray, " tokens"]:
         ids = np.array(encoding.ids, np.int32)
         # T5's vocabulary holds "</s>" as an ordinary piece, which would end a copied span.
-        ids[ids == self.end_id] = self.unknown_id
-        return Tokenized(text, ids, np.array(encoding.offsets, np.int32).reshape(-1, 2))
+        return np.where(ids == self.end_id, self.unknown_id, ids)
+
+
+def _encodable(text: str) -> str:
+    """JSON can carry half a surrogate pair, which no tokenizer takes."""
+    return re.sub("[\ud800-\udfff]", "\ufffd", text)
+
+
+def _pairs(offsets: Sequence[tuple[int, int]]) -> Int[np.ndarray, "tokens 2"]:
+    return np.array(offsets, np.int32).reshape(-1, 2)
 
 
 def _read_backend(folder: Path) -> tokenizers.Tokenizer:

@@ -1,5 +1,8 @@
 """The edges of words."""
 
+import itertools
+from collections.abc import Sequence
+
 import regex
 
 from ice_jax.records import Span
@@ -10,11 +13,25 @@ _SPACED = r"[[\p{L}\p{N}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=SA
 _WORD = regex.compile(
     rf"(?V1){_SPACED}+(?:(?:-|(?<=\d)[.,:](?=\d)){_SPACED}+)*|(?![\s\x1c-\x1f])\X"
 )
+_APOSTROPHES = "'\u2019"
+_ENDINGS = ("s", "t", "d", "m", "re", "ve", "ll")
+_OPENING, _CLOSING = "([$\u201c\u2018", ",.:;!?%)]\u201d" + _APOSTROPHES
 
 
 def word_offsets(text: str) -> list[tuple[int, int]]:
     """The start and end of every word and punctuation mark."""
     return [match.span() for match in _WORD.finditer(text)]
+
+
+def respaced(words: Sequence[str]) -> list[str]:
+    """Each word with the space before it that prose would have, as pretrained models expect."""
+    spaced = []
+    for before, word in itertools.pairwise([" ", *words]):
+        joined = (
+            word in _CLOSING or before in _OPENING or (before in _APOSTROPHES and word in _ENDINGS)
+        )
+        spaced.append(word if joined else f" {word}")
+    return spaced
 
 
 def inside_word(text: str, offset: int) -> bool:
