@@ -104,10 +104,9 @@ def round_up(value: int, multiple: int) -> int:
 
 def _sources(rows: Sequence[Row], shape: Shape, model: int) -> SourceBatch:
     ids = [[example.sources[model].ids for example in row] for row in rows]
-    columns: list[list[Any]]
-    firsts: list[list[Any]]
-    lasts: list[list[Any]]
-    columns, firsts, lasts = ([[] for _ in rows] for _ in range(3))
+    columns: list[list[np.ndarray]] = [[] for _ in rows]
+    firsts: list[list[list[int]]] = [[] for _ in rows]
+    lasts: list[list[list[int]]] = [[] for _ in rows]
     for index, row in enumerate(rows):
         offset = 0
         for example in row:

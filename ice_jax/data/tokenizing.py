@@ -123,7 +123,7 @@ class Tokenizer:
             pieces, is_pretokenized=True, add_special_tokens=False
         )
         return [
-            Tokenized(text, self._ids(encoding), _pairs([words[i] for i in encoding.word_ids]))
+            Tokenized(text, self._ids(encoding), _pairs(words)[np.array(encoding.word_ids, int)])
             for text, words, encoding in zip(texts, offsets, encodings, strict=True)
         ]
 
