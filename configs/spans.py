@@ -19,9 +19,9 @@ POINTERS = {
     "task.max_text_tokens": 256,
     "start.epochs": 0,
     "teachers.names": (),
-    "train.epochs": 6,
+    "train.epochs": 8,
     "train.learning_rate": 1e-4,
-    "train.head_rate_factor": 3,
+    "train.head_rate_factor": 5,
     "train.freeze_embeddings": True,
 }
 
@@ -46,7 +46,7 @@ PAPER = {
 }
 
 VARIANTS = {
-    "cpu": {"train.epochs": 4},
+    "cpu": {"train.epochs": 5},
     "paper": {},
     "ecs": {"task.effect_first": True},
     "no_history": {"task.history": False},

@@ -10,6 +10,9 @@ from ice_jax.data.batching import Batch, Example, Row, Shape, collate, round_up
 
 # An example this many times the mean size would widen every row, so such ones get their own shape.
 _OUTSIZED_SOURCE, _OUTSIZED_TARGET = 1.8, 2.5
+# Short targets are never set apart. Padding them is cheap, and clipping would give batches of
+# nothing but texts with several relations less than their due.
+_SHORT_TARGET = 64
 # Padding costs less in a teacher, which has no backward pass, and in the short targets.
 _TEACHER_SLACK, _TARGET_SLACK = 1.08, 1.2
 # Rows are balanced within pools of this many batches, which keeps the work linear.
@@ -68,6 +71,7 @@ def _sizes(example: Example) -> list[int]:
 def _size_classes(sizes: Int[np.ndarray, "examples sizes"], batch_size: int) -> list[np.ndarray]:
     """Indices, shuffled: long targets and long texts, each made up to whole batches; the rest."""
     excess = sizes / sizes.mean(axis=0)
+    excess[sizes[:, -1] <= _SHORT_TARGET, -1] = 0
     rest, classes = np.arange(len(sizes)), []
     for column, outsized in ((-1, _OUTSIZED_TARGET), (0, _OUTSIZED_SOURCE)):
         count = round_up(int((excess[rest, column] > outsized).sum()), batch_size)

@@ -60,3 +60,11 @@ def test_a_bundle_stays_in_one_batch():
     batches = [sorted(numbers(b)) for b in Bundles(bundles, 4).epoch(np.random.default_rng(0))]
     assert [len({(n - 1) // 3 for n in batch}) for batch in batches] == [4, 4, 2]
     assert sorted(n for batch in batches for n in batch) == list(range(1, 31))
+
+
+def test_texts_with_several_short_relations_are_mixed_with_the_rest():
+    examples = [
+        Example([], (Source([n + 1] * 30, 1),), [n + 1] * (22 if n < 32 else 1)) for n in range(320)
+    ]
+    batches = Packing(examples, 16).epoch(np.random.default_rng(0))
+    assert max(sum(n <= 32 for n in numbers(batch)) for batch in batches) < 8
