@@ -71,9 +71,11 @@ def _sizes(example: Example) -> list[int]:
 def _size_classes(sizes: Int[np.ndarray, "examples sizes"], batch_size: int) -> list[np.ndarray]:
     """Indices, shuffled: long targets and long texts, each made up to whole batches; the rest."""
     excess = sizes / sizes.mean(axis=0)
-    excess[sizes[:, -1] <= _SHORT_TARGET, -1] = 0
+    limits = [(0, _OUTSIZED_SOURCE)]
+    if sizes[:, -1].max() > _SHORT_TARGET:
+        limits.insert(0, (-1, max(_OUTSIZED_TARGET, _SHORT_TARGET / sizes[:, -1].mean())))
     rest, classes = np.arange(len(sizes)), []
-    for column, outsized in ((-1, _OUTSIZED_TARGET), (0, _OUTSIZED_SOURCE)):
+    for column, outsized in limits:
         count = round_up(int((excess[rest, column] > outsized).sum()), batch_size)
         members, rest = np.split(rest[np.argsort(-excess[rest, column], kind="stable")], [count])
         classes.append(members)
