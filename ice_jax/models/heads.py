@@ -15,6 +15,9 @@ from ice_jax.models.layers import IMPOSSIBLE, Linear, unit_rms
 from ice_jax.models.pretrained import Tensors
 from ice_jax.models.products import matmul
 
+# XLA may work a log-probability out twice, with kernels that round differently.
+_TIE = 1e-5
+
 
 class Text(NamedTuple):
     """The text's tokens alone, without the template: all that can be copied."""
@@ -54,8 +57,9 @@ class Distribution(NamedTuple):
     ids: Int[Array, "#rows #steps columns"]
 
     def best_ids(self) -> Int[Array, "rows steps"]:
-        best = self.log_probs.argmax(axis=-1, keepdims=True)
-        return jnp.take_along_axis(self.ids, best, axis=-1)[..., 0]
+        """Two plain reductions, which a CPU vectorises as it does not `argmax`."""
+        best = self.log_probs >= self.log_probs.max(axis=-1, keepdims=True) - _TIE
+        return jnp.where(best, self.ids.astype(jnp.float32), 0).max(axis=-1).astype(jnp.int32)
 
 
 class Head(nnx.Module):

@@ -29,7 +29,12 @@ def matmul(
     transpose_b: bool = False,
 ) -> Float[Array, "*batch m n"]:
     """`a @ b` or `a @ b.T`, with operands rounded to `dtype` and sums kept in float32."""
-    return _matmul(a.astype(jnp.float32), b.astype(jnp.float32), dtype, transpose_b)
+    batch = a.shape[:-2]
+    if len(batch) > 1:
+        # Or XLA folds attention's swap of heads and tokens in, and a CPU falls back to float32.
+        a, b = (jax.lax.collapse(x, 0, -2) for x in (a, b))
+    product = _matmul(a.astype(jnp.float32), b.astype(jnp.float32), dtype, transpose_b)
+    return product.reshape(*batch, *product.shape[-2:])
 
 
 # JAX's own rule would multiply float32 cotangents in float32, at half the speed.
