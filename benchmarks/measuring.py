@@ -13,6 +13,8 @@ import traceback
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
 from benchmarks import table, workers
 from benchmarks.plan import Row, Sample, Setup, Side
 from benchmarks.runner import Figures
@@ -22,6 +24,7 @@ from benchmarks.workers import Worker, call_by_name
 _SHARING = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
 _OFF_THE_DEVICE = {"JAX_PLATFORMS": "cpu"}
 _OUT_OF_MEMORY = re.compile("out.of.memory|resource.exhausted|alloc|not.initialized", re.IGNORECASE)
+_WOKEN_BYTES = 4 << 30
 _STARTED = time.perf_counter()
 
 
@@ -51,6 +54,8 @@ class Entrant:
             _say(f"{self}: ready")
 
     def run(self) -> None:
+        if not (self.error or self.setup.accelerated or self.setup.tiny):
+            _wake_memory()
         if figures := self._attempt(workers.run):
             self.runs.append(figures)
             _say(f"{self}: {figures['seconds']:.3f} s")
@@ -181,6 +186,14 @@ def _on_the_host(function: str, items: Sequence[Any], setup: Setup, cores: int) 
     results: dict[Any, Figures] = {}
     _each(work, [items[first::cores] for first in range(min(cores, len(items)))], cores)
     return results
+
+
+def _wake_memory() -> None:
+    """A virtual machine's host takes back memory that lies free while a side waits for its turn.
+
+    Getting it again costs a round seconds that a run without pauses never pays.
+    """
+    np.ones(_WOKEN_BYTES, np.uint8)
 
 
 def _each(function: Callable, items: Iterable, at_once: int) -> None:

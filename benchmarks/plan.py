@@ -81,15 +81,15 @@ class Row(NamedTuple):
 
 ICE_PAPER = System("ice-paper", "configs/student.py:paper", CHINESE)
 ICE_CONSTRAINED = ICE_PAPER._replace(name="ice-grammar", changes=(("decode.constrained", True),))
-ICE_COPY = System("ice-copy", "configs/student.py", CHINESE)
+ICE_COPY = System("ice-copy", "configs/student.py:greedy", CHINESE)
 POINTERS = System("pointers", "configs/spans.py", BART, (("task.unit", "sentence"),))
 TRIPLETS_BART = System("triplets-bart", "configs/spans.py:paper", BART)
 TRIPLETS_T5 = System("triplets-t5", "configs/spans.py:paper", T5)
 
 _WHOLE = 1024  # More than either dev split holds.
-_ICE_TRAIN = Sample("ice-train", ICE_PAPER, "train", 32, 512)
-_ICE_SORTED = _ICE_TRAIN._replace(name="ice-sorted", sorted_batches=True)
-_ICE_DEV = Sample("ice-dev", ICE_PAPER, "dev", 64, _WHOLE)
+_ICE_TRAIN = Sample("ice-train", ICE_PAPER, "train", 64, 512)
+_ICE_SORTED = _ICE_TRAIN._replace(name="ice-sorted", on_cpu=96, sorted_batches=True)
+_ICE_DEV = Sample("ice-dev", ICE_PAPER, "dev", 128, _WHOLE)
 _SPANS_TRAIN = Sample("spans-train", TRIPLETS_BART, "train", 32, 512)
 _SPANS_DEV = Sample("spans-dev", TRIPLETS_BART, "dev", 16, _WHOLE)
 _PAPER_TRAIN = Sample("paper-train", TRIPLETS_T5, "train", 16, 256)
