@@ -11,12 +11,12 @@ from ml_collections import ConfigDict
 
 from ice_jax.config import TEACHERS, config_dict
 from ice_jax.errors import UserError
-from ice_jax.recipes import ICE_VARIANTS
+from ice_jax.recipes import ICE, ICE_VARIANTS
 
 
 def get_config(variant: str = "") -> ConfigDict:
     teachers = {name: {"train.stage": name} for name in TEACHERS}
-    config = config_dict({}, teachers | ICE_VARIANTS, variant)
+    config = config_dict(ICE, teachers | ICE_VARIANTS, variant)
     if config.train.stage not in TEACHERS:
         raise UserError("Name the teacher: configs/teacher.py:arguments or :effect.")
     config.train.epochs = config.teachers.epochs

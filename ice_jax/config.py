@@ -83,6 +83,8 @@ class Decode:
     beams: int = _checked(1, range(1, 17).__contains__, "from 1 to 16")
     # After its first relation, a list ends once ending is this probable.
     stop: float = _fraction(0.5)
+    # The share of the beams' probability that keeps a relation. 0: the best beam stands alone.
+    vote: float = _fraction(0.0)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -182,6 +184,9 @@ class Config:
             ),
             "A pipeline distils nothing, so teachers.names must be empty": (
                 self.teachers.pipeline and self.teachers.names
+            ),
+            "decode.vote is for task.kind=events, without a pipeline": (
+                self.decode.vote and (kind != "events" or self.teachers.pipeline)
             ),
             "A fixed number of relations is for span models": (
                 self.decode.relations and kind == "events"

@@ -122,7 +122,7 @@ class Evaluator:
         findings: list[list[Any]] = [[] for _ in gold]
         outputs = self._generate(parameters, examples)
         for (window, _, number), output in zip(labelled, outputs, strict=True):
-            findings[number].append((window.stretch, list(task.relations(window, *output))))
+            findings[number].append((window.stretch, task.read(window, output)))
         return [
             dataclasses.replace(document, relations=tuple(merging.merged(found)))
             for document, found in zip(gold, findings, strict=True)

@@ -49,8 +49,8 @@ class Experiment:
         if config.task.unit == "auto":
             task.unit = unit_of(task, labelled)
         task.window_sentences = sentences_in(task.unit, labelled)
-        train = splits.share_of(labelled, config.data.fraction, config.seed)
-        self._train = train + negatives.made_from(train, config.data.negatives)
+        self._train = splits.share_of(labelled, config.data.fraction, config.seed)
+        self._negatives = negatives.made_from(self._train, config.data.negatives)
         digests = {"training data": splits.digest(self._train), "dev data": splits.digest(dev)}
         self._settings = config.flat() | digests
         teachers = config.teachers.needed if config.train.stage == "student" else ()
@@ -127,6 +127,7 @@ class Experiment:
         objective = Objective(model.blueprint, model.task.markers, config.train, config.distill)
         updater = Updater(objective, config.train, model.blueprint.shapes, self._mesh)
         readers = [FIRST_STAGE if origin.second_stage else name, *(t.stage for t in teachers)]
+        documents = self._train + self._added(name)
         stage = loop.Stage(
             name=name,
             folder=folder.path,
@@ -135,17 +136,22 @@ class Experiment:
             updater=updater,
             initial=origin.parameters,
             frozen=tuple(self._frozen(teacher) for teacher in teachers),
-            batches=model.task.batches(self._train, readers, updater.row_multiple)[0],
+            batches=model.task.batches(documents, readers, updater.row_multiple)[0],
             evaluate=selection.keep_if_best,
         )
         return loop.train(stage, config.train, _seed(config, name), self._mesh)
+
+    def _added(self, stage: str) -> list[Document]:
+        """The later stages are time enough to learn from negatives, and one start serves any."""
+        return [] if stage == "start" else self._negatives
 
     def _steps(self, stage: str, examples: int | None = None) -> int:
         config = self._config
         others = {"start": config.start.epochs, "student": config.train.epochs}
         epochs = others.get(stage, config.teachers.epochs)
-        batches = math.ceil((examples or self._coverage.windows) / config.train.batch_size)
-        steps = math.ceil(epochs * batches)
+        added = labelled_windows(self._model.task, self._added(stage))[1].windows
+        examples = (examples or self._coverage.windows) + added
+        steps = math.ceil(epochs * math.ceil(examples / config.train.batch_size))
         return min(steps, config.train.max_steps or steps)
 
     def _due(self, folder: StageFolder) -> int:

@@ -123,7 +123,8 @@ class Model:
     def generator(self, model: str = "student") -> Generator:
         task, decode = self.task, self.config.decode
         limits = task.tokenizer.end_id, task.max_target_tokens
-        return Generator(self.blueprint, task.constraint(model), *limits, decode.beams, decode.stop)
+        stop = None if decode.vote and decode.beams > 1 else decode.stop
+        return Generator(self.blueprint, task.constraint(model), *limits, decode.beams, stop)
 
     def fingerprint(self) -> str:
         """Equal for models with the same weights, tokenizer and new tokens."""

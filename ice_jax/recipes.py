@@ -1,4 +1,4 @@
-"""ICE's variants. They stand here because the student's and the teachers' configs share them."""
+"""ICE's recipe and its variants, which the student's and the teachers' configs share."""
 
 from typing import Any
 
@@ -11,18 +11,35 @@ def _without(teacher: str) -> dict[str, Any]:
     return {"teachers.names": lambda names: tuple(name for name in names if name != teacher)}
 
 
+_GREEDY = {"decode.beams": 1, "decode.vote": 0}
+
+ICE = {
+    "data.negatives": 0.1,
+    "start.epochs": 8,
+    "start.learning_rate": 7e-5,
+    "teachers.epochs": 1,
+    "train.epochs": 2,
+    "train.learning_rate": 7e-5,
+    "train.head_rate_factor": 5,
+    "decode.beams": 8,
+    "decode.vote": 0.3,
+}
+
 _SIZES: Variants = {
     "cpu": {
-        "model.encoder_layers": 6,
+        "model.encoder_layers": 8,
         "model.decoder_layers": 2,
         "task.max_text_tokens": 256,
-        "start.epochs": 3,
-        "start.learning_rate": 1.5e-4,
-        "teachers.epochs": 1,
+        "start.epochs": 5,
+        "start.learning_rate": 1.2e-4,
+        "teachers.epochs": 0.5,
         "train.epochs": 1,
-        "train.learning_rate": 1e-4,
     },
     "paper": {
+        **_GREEDY,
+        "data.negatives": 0,
+        "train.head_rate_factor": 1,
+        "start.learning_rate": 1e-4,
         "model.name": "fnlp/bart-base-chinese",
         "model.head": "vocabulary",
         "task.spell_types": True,
@@ -39,6 +56,7 @@ _BASELINES: Variants = {
     "no_teachers": {"teachers.names": ()},
     "mkd": {"teachers.names": PLAIN_TEACHERS},
     "bart_ece": {
+        **_GREEDY,
         "teachers.names": (),
         "model.head": "vocabulary",
         "task.spell_types": True,
@@ -46,8 +64,8 @@ _BASELINES: Variants = {
         "task.target": "manual",
         "decode.constrained": False,
     },
-    "ce_pipeline": {"teachers.names": (), "teachers.pipeline": "effect"},
-    "ta_pipeline": {"teachers.names": (), "teachers.pipeline": "arguments"},
+    "ce_pipeline": {**_GREEDY, "teachers.names": (), "teachers.pipeline": "effect"},
+    "ta_pipeline": {**_GREEDY, "teachers.names": (), "teachers.pipeline": "arguments"},
 }
 
 # Its Tables 3 and 5.
@@ -60,4 +78,4 @@ _ABLATIONS: Variants = {
     "manual": {"task.template": "manual"},
 }
 
-ICE_VARIANTS = _SIZES | _BASELINES | _ABLATIONS
+ICE_VARIANTS = _SIZES | _BASELINES | _ABLATIONS | {"greedy": _GREEDY}

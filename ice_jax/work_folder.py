@@ -18,6 +18,7 @@ _FREE = (
     "model.dtype",
     "decode.beams",
     "decode.stop",
+    "decode.vote",
     "train.accumulate",
     "train.remat",
     "train.checkpoint_every",
@@ -28,9 +29,12 @@ _FREE = (
 )
 # Settings that have no bearing on a stage. Any stage not named is a teacher.
 _NOT_THE_TEACHERS = ("train.epochs", "distill.", "teachers.names", "teachers.pipeline")
-_IRRELEVANT = {"student": (), "start": (*_NOT_THE_TEACHERS, "teachers.", "train.learning_rate")}
+_IRRELEVANT = {
+    "student": (),
+    "start": (*_NOT_THE_TEACHERS, "teachers.", "train.learning_rate", "data.negatives"),
+}
 # All that a finished stage must share with the ones that build on it.
-_SHARED = ("seed", "training data", "model.", "task.", "start.learning_rate")
+_SHARED = ("seed", "training data", "data.negatives", "model.", "task.", "start.learning_rate")
 _LENGTHS = ("train.epochs", "train.max_steps", "start.epochs", "teachers.epochs")
 
 

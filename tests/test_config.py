@@ -27,6 +27,11 @@ def test_ices_paper_variant_has_the_published_settings():
     )
 
 
+def test_ices_paper_variant_has_none_of_our_recipe():
+    config = load_config("configs/student.py:paper", {})
+    assert (config.decode.beams, config.decode.vote, config.data.negatives) == (1, 0, 0)
+
+
 def test_a_teachers_config_differs_from_the_students_only_in_stage_and_length():
     student = load_config("configs/student.py:paper,cpu", {}).flat()
     teacher = load_config("configs/teacher.py:effect,paper,cpu", {}).flat()

@@ -14,6 +14,7 @@ from ice_jax.data.batching import collate
 from ice_jax.data.packing import enclosing_shape
 from ice_jax.model import Model
 from ice_jax.training.objective import Objective
+from tests import tiny
 from tests.building import model_for, spanned, typed
 
 DOCUMENT = typed("Drought lifted coffee.", (("Drought", {}), ("Rise", {"product": ["coffee"]})))
@@ -81,3 +82,8 @@ def test_a_format_1_folder_gets_the_unit_of_its_corpus(tiny_bart, tmp_path, trai
     description |= {"format_version": 1, "settings": settings}
     (folder / "ice_jax.json").write_text(json.dumps(description))
     assert Model.load(folder).task.unit == unit
+
+
+def test_a_recipe_that_asks_for_more_layers_than_a_bart_has_keeps_all(tiny_bart):
+    model = model_for("student.py:cpu", tiny_bart, [DOCUMENT])
+    assert model.config.model.encoder_layers > model.architecture["encoder_layers"] == tiny.LAYERS

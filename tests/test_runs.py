@@ -197,6 +197,15 @@ def test_variants_take_the_students_steps_from_its_start(ice, tmp_path, variant,
     assert len({embedding.tobytes() for embedding in embeddings}) == len(teachers)
 
 
+def test_negatives_lengthen_the_students_epoch_and_leave_the_start_alone(tmp_path, tiny_bart):
+    text = "Traders met on Monday, and drought in Peru lifted coffee."
+    pair = ("Drought", {"region": ["Peru"]}), ("Rise", {"product": ["coffee"]})
+    settings = {"start.epochs": 1, "train.epochs": 1, "data.negatives": 1, "decode.beams": 1}
+    run = Run(tmp_path, "student.py:no_teachers", tiny_bart, [typed(text, pair)] * 4, **settings)
+    assert run.train() == 0
+    assert [results(run.workdir / stage)["steps"] for stage in ("teachers/start", "")] == [1, 2]
+
+
 @pytest.mark.parametrize("variant", ["ce_pipeline", "ta_pipeline"])
 def test_a_pipelines_folder_holds_both_stages(ice, tmp_path, variant):
     shutil.copytree(ice.workdir / "teachers", tmp_path / "teachers")

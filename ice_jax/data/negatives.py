@@ -1,4 +1,4 @@
-"""Texts with no relation, made from a corpus in which every text has one."""
+"""Texts with no relation, made from a corpus that has too few."""
 
 import random
 from collections.abc import Iterator, Sequence
@@ -15,14 +15,17 @@ _CLAUSES_JOINED = (1, 2, 2, 3)
 
 
 def made_from(documents: Sequence[Document], share: float) -> list[Document]:
-    """`share` as many texts as given, each a few clauses that have nothing to do with each other.
+    """What is lacking for `share` of a text with no relation for each with one.
 
+    Each is a few clauses that have nothing to do with each other.
     A clause that lacks one side of each of its text's relations seldom states any. Neighbouring
     ones often do, unlabelled, so a text is put together from clauses of different texts.
     """
-    clauses = [clause for document in documents if share for clause in _clauses(document)]
+    causal = [document for document in documents if document.relations]
+    lacking = round(share * len(causal)) - (len(documents) - len(causal))
+    clauses = [clause for document in documents if lacking > 0 for clause in _clauses(document)]
     chooser, made = random.Random(0), []
-    for _ in range(round(share * len(documents)) if clauses else 0):
+    for _ in range(lacking if clauses else 0):
         *leading, (last, _) = chooser.choices(clauses, k=chooser.choice(_CLAUSES_JOINED))
         # It ends as a real text does, or the last mark would tell the two kinds apart.
         ending = "".join(mark for _, mark in _CLAUSE.findall(chooser.choice(documents).text)[-1:])

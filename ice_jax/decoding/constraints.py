@@ -32,7 +32,10 @@ class Constraint:
         return progress
 
     def restrict(self, log_probs: LogProbs, progress: Any, text: Text, stop: Any) -> LogProbs:
-        """After its first relation, a list ends once ending has the probability `stop`."""
+        """After its first relation, a list ends once ending has the probability `stop`.
+
+        With None, ending is one more choice.
+        """
         return log_probs
 
     def only_choice(self, progress: Any) -> Int[Array, " rows"]:
@@ -104,6 +107,8 @@ class Grammar(Constraint):
         places = jnp.arange(len(log_probs))[:, None], progress.columns
         open_columns = jnp.zeros(log_probs.shape, bool).at[places].max(allowed)
         log_probs = jax.nn.log_softmax(jnp.where(open_columns, log_probs, IMPOSSIBLE))
+        if stop is None:
+            return log_probs
         ends = labels[:, 0] & (jnp.exp(log_probs[:, 0]) >= jnp.where(progress.begun, stop, 0.5))
         return settle_ending(log_probs, ends[:, None])
 

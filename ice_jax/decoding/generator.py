@@ -12,7 +12,7 @@ from ice_jax.data.batching import Example
 from ice_jax.decoding.constraints import Constraint
 from ice_jax.decoding.programs import Programs
 from ice_jax.decoding.scheduling import Schedule
-from ice_jax.decoding.search import Generated
+from ice_jax.decoding.search import Generated, Search
 from ice_jax.decoding.sizing import Sizing
 from ice_jax.models.network import Blueprint, Parameters
 
@@ -21,7 +21,10 @@ _SMALLEST_SHARE = 32
 
 
 class Generator:
-    """Greedy or beam search, under a constraint or free. `beams` and `stop` are `decode`'s."""
+    """Greedy or beam search, under a constraint or free. `beams` and `stop` are `decode`'s.
+
+    A `stop` of None leaves the end to a vote, and each output comes with its beams' ballots.
+    """
 
     def __init__(
         self,
@@ -30,7 +33,7 @@ class Generator:
         end_id: int,
         max_steps: int,
         beams: int = 1,
-        stop: float = 0.5,
+        stop: float | None = 0.5,
         mesh: Mesh | None = None,
     ) -> None:
         constraint = constraint or Constraint()
@@ -39,7 +42,8 @@ class Generator:
         self._devices = list((mesh or sharding.local_mesh()).devices.flat)
         on_cpu = self._devices[0].platform == "cpu"
         self._sizing = Sizing(on_cpu, blueprint.kept_per_token, max_steps, beams, constraint.run)
-        self.programs = Programs(blueprint, constraint, end_id, max_steps, beams)
+        search = Search(constraint, blueprint.start_id, end_id, max_steps, beams, stop is None)
+        self.programs = Programs(blueprint, search)
 
     def __call__(
         self,

@@ -7,10 +7,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from ice_jax.data.batching import Batch, Layout, Shape, collate
-from ice_jax.decoding.constraints import Constraint, Grammar
-from ice_jax.decoding.search import Beams, Feed, Script, Search
+from ice_jax.decoding.constraints import Grammar
+from ice_jax.decoding.search import Beams, Feed, Past, Script, Search
 from ice_jax.models.backbone import Backbone
-from ice_jax.models.caching import Kept, Runs, Sources
+from ice_jax.models.caching import Kept, Runs, Sources, Trails, columns_used
 from ice_jax.models.heads import Decoded, Distribution, Head, Text
 from ice_jax.models.network import Blueprint, Parameters
 
@@ -33,7 +33,7 @@ class Rows(NamedTuple):
 
 class Pool(NamedTuple):
     rows: Rows
-    past: list[Kept]
+    past: Past  # The beams' trails, and each block's keys and values.
 
 
 class PoolShape(NamedTuple):
@@ -47,9 +47,10 @@ class Report(NamedTuple):
 
     busy: Bool[Array, " rows"]
     reach: Int[Array, " rows"]  # The steps of past that its next step needs.
-    length: Int[Array, " rows"]
-    ids: Int[Array, "rows steps"]
-    log_probs: Float[Array, "rows steps"]
+    length: Int[Array, "rows beams"]
+    ids: Int[Array, "rows beams steps"]
+    log_probs: Float[Array, "rows beams steps"]
+    shares: Float[Array, "rows beams"]  # Of the probability.
 
 
 def unpacked_shape(rows: int, width: int) -> Shape:
@@ -59,11 +60,9 @@ def unpacked_shape(rows: int, width: int) -> Shape:
 class Programs:
     """`encode`, `reshape`, `admit` and `search` are jitted. A pool is changed in place."""
 
-    def __init__(
-        self, blueprint: Blueprint, constraint: Constraint, end_id: int, steps: int, beams: int
-    ) -> None:
+    def __init__(self, blueprint: Blueprint, search: Search) -> None:
         self._blueprint = blueprint
-        self._search = Search(constraint, blueprint.start_id, end_id, steps, beams)
+        self._search = search
         self.encode = jax.jit(self._encode)
         self.reshape = jax.jit(self._reshape, static_argnames="shape")
         self.admit = jax.jit(self._admit, donate_argnames="rows")
@@ -90,11 +89,11 @@ class Programs:
             jnp.zeros(shape.rows, jnp.int32),
             jnp.zeros((shape.rows, self._search.steps), jnp.int32),
         )
-        model = Pool(rows, backbone.empty_past(shape.rows * beams, shape.steps))
+        trails = jnp.zeros((shape.rows, beams, shape.steps), jnp.int32)
+        model = Pool(rows, Past(trails, backbone.empty_past(shape.rows, shape.steps)))
         if old is None:
             return jax.tree.map(jnp.zeros_like, model)
-        sequences = (beams * kept[:, None] + jnp.arange(beams)).ravel()
-        taken = Pool(_taken(old.rows, kept), _taken(old.past, sequences))
+        taken = jax.tree.map(lambda x: x.at[kept].get(mode="fill", fill_value=0), old)
         return jax.tree.map(_fitted, taken, model)
 
     def _admit(
@@ -117,27 +116,32 @@ class Programs:
         """Search until only `enough` rows are busy, or one needs a longer past."""
         backbone, head = self._bound(parameters)
         sources, text, script, beams = pool.rows
-        steps = pool.past[0].values.shape[2]
+        # A row that has just been admitted still has its last tenant's trails.
+        past = pool.past._replace(own=jnp.where(beams.read[..., None] > 0, pool.past.own, 0))
 
-        def step(feed: Feed, past: list[Kept]) -> tuple[Distribution, list[Kept]]:
+        def step(feed: Feed, past: Past) -> tuple[Distribution, Past]:
             rows, count, run = feed.ids.shape
             ids = feed.ids.reshape(rows, -1)
             inputs = head.embed(backbone, ids, jnp.ones_like(ids), text)
             runs = Runs.of(feed.starts.ravel(), feed.counts.ravel(), run, tokens)
-            states, past = backbone.decode_step(inputs, runs, past, sources)
+            runs, trails = runs.after(past.own, feed.counts)
+            states, kept = backbone.decode_step(inputs, runs, past.shared, sources, trails)
             last = jnp.arange(count) * run + jnp.maximum(feed.counts - 1, 0)
             place = jnp.arange(rows)[:, None], last
             states = states.reshape(*ids.shape, -1)[place]
-            return head(backbone, Decoded(ids[place], jnp.ones_like(last), states), text), past
+            decoded = Decoded(ids[place], jnp.ones_like(last), states)
+            return head(backbone, decoded, text), Past(trails, kept)
 
-        def goes_on(beams: Beams) -> Bool[Array, ""]:
-            return (beams.busy.sum() > enough) & (_reach(beams).max() <= steps)
+        def goes_on(beams: Beams, past: Past) -> Bool[Array, ""]:
+            fits = _reach(beams, past.own).max() <= past.own.shape[-1]
+            return (beams.busy.sum() > enough) & fits
 
         beams, past = self._search.run(
-            step, beams, pool.past, text, script, stop=stop, tokens=tokens, goes_on=goes_on
+            step, beams, past, text, script, stop=stop, tokens=tokens, goes_on=goes_on
         )
-        best = beams.length[:, 0] - 1, beams.ids[:, 0, 1:], beams.log_probs[:, 0, 1:]
-        return Pool(pool.rows._replace(beams=beams), past), Report(beams.busy, _reach(beams), *best)
+        outputs = beams.length - 1, beams.ids[..., 1:], beams.log_probs[..., 1:]
+        report = Report(beams.busy, _reach(beams, past.own), *outputs, jax.nn.softmax(beams.score))
+        return Pool(pool.rows._replace(beams=beams), past), report
 
     def _new_rows(
         self,
@@ -162,12 +166,8 @@ class Programs:
         return network.backbone, network.head.narrowed() if narrow else network.head
 
 
-def _reach(beams: Beams) -> Int[Array, " rows"]:
-    return (beams.length * beams.alive).max(axis=1) * beams.busy
-
-
-def _taken(tree: Any, rows: Int[Array, " rows"]) -> Any:
-    return jax.tree.map(lambda x: x.at[rows].get(mode="fill", fill_value=0), tree)
+def _reach(beams: Beams, trails: Trails) -> Int[Array, " rows"]:
+    return (columns_used(trails) + beams.unread.sum(axis=1)) * beams.busy
 
 
 def _fitted(x: Array, model: Array) -> Array:

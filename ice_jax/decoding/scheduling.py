@@ -2,7 +2,7 @@
 
 import bisect
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -35,10 +35,10 @@ class Schedule:
         sizing: Sizing,
         parameters: Parameters,
         examples: Sequence[Example],
-        stop: float,
+        stop: float | None,
     ) -> None:
         self._programs, self._sizing, self._parameters = programs, sizing, parameters
-        self._examples, self._stop = examples, np.float32(stop)
+        self._examples, self._stop = examples, stop
         self._lengths = [len(example.sources[0].ids) for example in examples]
         self._load = sizing.load(self._lengths)
         self._rows = self._load.rows
@@ -99,9 +99,18 @@ class Schedule:
         report: Report = jax.device_get(on_device)
         self._reach, finished = int(report.reach.max()), {}
         for row in np.flatnonzero(~report.busy & (self._tenants != _IDLE)):
-            parts = (x[row, : report.length[row]].copy() for x in (report.ids, report.log_probs))
-            finished[self._tenants[row]], self._tenants[row] = Generated(*parts), _IDLE
+            finished[self._tenants[row]] = self._output(report, int(row))
+            self._tenants[row] = _IDLE
         return finished
+
+    def _output(self, report: Report, row: int) -> Generated:
+        def written(x: Any, beam: Any) -> Any:
+            return x[row, beam, : report.length[row, beam]].copy()
+
+        shares, best = report.shares[row], report.shares[row].argmax()
+        voters = np.argsort(-shares)[: np.count_nonzero(shares)] if self._stop is None else ()
+        ballots = tuple((written(report.ids, beam), float(shares[beam])) for beam in voters)
+        return Generated(written(report.ids, best), written(report.log_probs, best), ballots)
 
     def _fitting(self, entering: Sequence[int]) -> Pool:
         """The pool, first reshaped if its examples and these need another shape."""

@@ -15,29 +15,37 @@ from ice_jax.decoding.constraints import UNDECIDED, Constraint
 from ice_jax.models.heads import Distribution, Text
 from ice_jax.models.layers import IMPOSSIBLE
 
+# In a vote, a beam this far behind the best in log-probability is not worth its steps.
+_VOTING_MARGIN = 4.0
+
 
 class Generated(NamedTuple):
     """One output, without its end token. One that ran out of steps has a token for each."""
 
     ids: Int[Array, " length"]
     log_probs: Float[Array, " length"]
+    # Of a search for a vote: each beam's ids, with its share of the probability.
+    ballots: tuple[tuple[Int[Array, " _"], float], ...] = ()
 
 
 class Beams(NamedTuple):
-    """Each row's best outputs so far, the best first. A row of zeros is idle."""
+    """Each row's best outputs so far. A row of zeros is idle."""
 
     ids: Int[Array, "rows beams steps+1"]  # From the start token on.
     log_probs: Float[Array, "rows beams steps+1"]
     length: Int[Array, "rows beams"]
     read: Int[Array, "rows beams"]  # How many of `ids` the model has been fed.
-    score: Float[Array, "rows beams"]  # Relative to the best beam.
+    score: Float[Array, "rows beams"]  # Log-probability, relative to the best beam's.
     alive: Bool[Array, "rows beams"]
     progress: Any
 
     @property
     def busy(self) -> Bool[Array, " rows"]:
-        """Scores only fall, so nothing can overtake a best beam that has ended."""
-        return self.alive[:, 0]
+        return self.alive.any(axis=1)
+
+    @property
+    def unread(self) -> Int[Array, "rows beams"]:
+        return (self.length - self.read) * self.alive
 
 
 class Feed(NamedTuple):
@@ -48,9 +56,15 @@ class Feed(NamedTuple):
     counts: Int[Array, "rows beams"]
 
 
-# From a feed and the model's past, whose leaves lead with rows*beams, to the scores of the token
-# after the feed, with the beams for steps, and the new past.
-Step = Callable[[Feed, Any], tuple[Distribution, Any]]
+class Past(NamedTuple):
+    """What the model has made of the tokens so far."""
+
+    own: Array  # Leads with rows and beams. A beam inherits its parent's.
+    shared: Any  # Never copied from beam to beam.
+
+
+# Gives the scores of the token after the feed, with the beams for steps, and the new past.
+Step = Callable[[Feed, Past], tuple[Distribution, Past]]
 # For each row, the tokens that its output must have; `UNDECIDED` where the model chooses.
 Script = Int[Array, "rows steps"]
 
@@ -62,6 +76,7 @@ class Search:
     end_id: int
     steps: int
     beams: int = 1
+    voting: bool = False  # Every beam is finished, and together they stand for all outputs.
 
     def start(self, rows: int, progress: Any) -> Beams:
         shape, first = (rows, self.beams), jnp.arange(self.beams) == 0
@@ -79,19 +94,19 @@ class Search:
         self,
         step: Step,
         beams: Beams,
-        past: Any,
+        past: Past,
         text: Text,
         script: Script,
         *,
         stop: Any,
         tokens: int,
-        goes_on: Callable[[Beams], Bool[Array, ""]] = lambda beams: beams.busy.any(),
-    ) -> tuple[Beams, Any]:
+        goes_on: Callable[[Beams, Past], Bool[Array, ""]] = lambda beams, _: beams.busy.any(),
+    ) -> tuple[Beams, Past]:
         """A step feeds the model at most `tokens`; the rows whose tokens do not fit wait."""
 
-        def advance(state: tuple[Beams, Any]) -> tuple[Beams, Any]:
+        def advance(state: tuple[Beams, Past]) -> tuple[Beams, Past]:
             beams, past = state
-            counts = (beams.length - beams.read) * (beams.alive & beams.busy[:, None])
+            counts = beams.unread
             going = beams.busy & (counts.sum(axis=1).cumsum() <= tokens)
             places = beams.read[..., None] + jnp.arange(self.constraint.run)
             ids = jnp.take_along_axis(beams.ids, places, axis=-1, mode="clip")
@@ -99,11 +114,10 @@ class Search:
             extended, parents = self._extended(beams, scores, text, script, stop)
             if self.beams > 1:
                 parents = jnp.where(going[:, None], parents, jnp.arange(self.beams))
-                order = (parents + self.beams * jnp.arange(len(going))[:, None]).ravel()
-                past = jax.tree.map(lambda x: x[order], past)
+                past = past._replace(own=past.own[jnp.arange(len(going))[:, None], parents])
             return _where(going, extended, beams), past
 
-        return jax.lax.while_loop(lambda state: goes_on(state[0]), advance, (beams, past))
+        return jax.lax.while_loop(lambda state: goes_on(*state), advance, (beams, past))
 
     def _extended(
         self, beams: Beams, scores: Distribution, text: Text, script: Script, stop: Any
@@ -120,17 +134,22 @@ class Search:
         score, chosen = _best(totals.reshape(len(totals), -1), self.beams)
         parents, columns = jnp.divmod(chosen, ids.shape[-1])
         rows = jnp.arange(len(totals))[:, None]
+        place = rows, parents, columns
+        if self.voting:
+            score = _conserved(score, totals, beams.alive[..., None] & (ids != self.end_id), place)
         if self.beams > 1:
             beams = jax.tree.map(lambda x: x[rows, parents], beams)
-        score -= score[:, :1]
+        score -= score.max(axis=1, keepdims=True)
         beams = beams._replace(
             read=beams.length, score=score, alive=beams.alive & (score > IMPOSSIBLE / 2)
         )
-        place = rows, parents, columns
         beams = self._appended(beams, ids[place], log_probs[place], text, script)
         for _ in range(self.constraint.run - 1):
             token = jax.vmap(self.constraint.only_choice, 1, 1)(beams.progress)
             beams = self._appended(beams, token, jnp.zeros_like(score), text, script)
+        if not self.voting:
+            # Scores only fall, so nothing can overtake a best beam that has ended.
+            beams = beams._replace(alive=beams.alive & beams.alive[:, :1])
         return beams, parents
 
     def _appended(
@@ -158,6 +177,23 @@ class Search:
 
 def _scripted(script: Script, beams: Beams) -> Int[Array, "rows beams"]:
     return jnp.take_along_axis(script, beams.length - 1, axis=1, mode="clip")
+
+
+def _conserved(
+    score: Float[Array, "rows beams"],
+    totals: Float[Array, "rows beams columns"],
+    unfinished: Bool[Array, "rows beams columns"],
+    chosen: tuple[Array, ...],
+) -> Float[Array, "rows beams"]:
+    """The unfinished beams that are kept take over the probability of those that are dropped.
+
+    Otherwise a long output would lose some at every step, and a vote would favour short lists.
+    """
+    kept = score > score[:, :1] - _VOTING_MARGIN
+    heirs = kept & unfinished[chosen]
+    before = jax.nn.logsumexp(jnp.where(unfinished, totals, IMPOSSIBLE), axis=(1, 2))
+    after = jax.nn.logsumexp(jnp.where(heirs, score, IMPOSSIBLE), axis=1)
+    return jnp.where(kept, score + jnp.where(heirs, (before - after)[:, None], 0), IMPOSSIBLE)
 
 
 def _best(

@@ -1,6 +1,7 @@
 """How much prediction does at once. Each distinct size is compiled, so there are few."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -44,7 +45,7 @@ class Sizing:
             return Load(1, 1, 1, 0)
         few, many = _CPU if self.on_cpu else _ACCELERATOR
         chosen = many if len(lengths) * self.beams > _REFILLS * few.sequences else few
-        row = self.kept_per_token * (self.source(max(lengths)) + self.beams * self.steps(0))
+        row = self.kept_per_token * (self.source(max(lengths)) + self.steps(0))
         fitting = (_CPU_NUMBERS if self.on_cpu else _ACCELERATOR_NUMBERS) // row
         rows = max(1, min(chosen.sequences // self.beams, fitting))
         last_rows = min(rows, max(1, few.sequences // self.beams)) if self.on_cpu else rows
@@ -57,7 +58,11 @@ class Sizing:
     def steps(self, reach: int) -> int:
         """The past is read whole at every step, so it is short until an output outgrows it."""
         usual = min(max(_SHORT, self.max_steps // 2), _LONG, self.max_steps)
-        return usual if reach <= usual else self.max_steps
+        # Beams share their beginnings, and many end early.
+        usual *= max(1, self.beams // 2)
+        if reach <= usual:
+            return usual
+        return self.max_steps << (math.ceil(reach / self.max_steps) - 1).bit_length()
 
     def tokens(self, rows: int) -> int:
         """The most that a step feeds. A CPU pays for each, and runs average under two thirds."""

@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from ice_jax import sharding
 from ice_jax.data.batching import Layout
-from ice_jax.models.caching import Kept, Runs, Sources, kept_dtype
+from ice_jax.models.caching import Kept, Runs, Sources, Trails, kept_dtype
 from ice_jax.models.dropout import NO_DROPOUT, Dropout
 from ice_jax.models.layers import (
     IMPOSSIBLE,
@@ -118,9 +118,9 @@ class Backbone(nnx.Module):
         pairs = [block.cross.keys_values(memory) for block in self.decoder.blocks]
         return jax.tree.map(lambda x: x.astype(dtype), pairs)
 
-    def empty_past(self, sequences: int, steps: int) -> list[Kept]:
+    def empty_past(self, rows: int, steps: int) -> list[Kept]:
         spec = self.decoder.spec
-        empty = jnp.zeros((sequences, steps, spec.heads, spec.head_width), kept_dtype(spec.dtype))
+        empty = jnp.zeros((rows, steps, spec.heads, spec.head_width), kept_dtype(spec.dtype))
         return [Kept.of(empty, empty) for _ in self.decoder.blocks]
 
     def decode_step(
@@ -129,11 +129,20 @@ class Backbone(nnx.Module):
         runs: Runs,
         past: list[Kept],
         sources: Sources,
+        trails: Trails | None = None,
     ) -> tuple[Float[Array, "sequences run width"], list[Kept]]:
-        """Feed each sequence its run of tokens; return the last block's output for them."""
-        stack, columns = self.decoder, jnp.arange(past[0].values.shape[2])
-        bias = _bias(columns <= runs.positions[..., None])
-        bias += jax.vmap(stack.position_bias, (0, None))(runs.positions, columns)
+        """Feed each sequence its run of tokens; return the last block's output for them.
+
+        Without `trails`, each sequence has a row of the past to itself.
+        """
+        stack, (rows, _, length, _) = self.decoder, past[0].values.shape
+        keys = jnp.arange(length)[None, None] if trails is None else trails - 1
+        keys = jnp.broadcast_to(keys, (rows, *keys.shape[1:])).reshape(-1, length)
+        bias = _bias((keys[:, None] >= 0) & (keys[:, None] <= runs.positions[..., None]))
+        bias += jax.vmap(stack.position_bias)(runs.positions, keys)
+        heads = bias.shape[1]
+        bias = bias.reshape(rows, -1, *bias.shape[1:]).swapaxes(1, 2)
+        bias = bias.reshape(rows, heads, -1, length)
         source_bias = _bias(sources.segments[:, None] > 0)
         x = stack.enter(runs.to_list(embeddings), runs.to_list(runs.positions)[:, 0])
         written = []

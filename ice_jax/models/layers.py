@@ -217,7 +217,7 @@ class Block(nnx.Module):
         x: Float[Array, "tokens width"],
         runs: Runs,
         past: Kept,
-        past_bias: Float[Array, "sequences #heads run steps"],
+        past_bias: Float[Array, "rows #heads queries steps"],
         source: Kept,
         source_bias: Float[Array, "rows 1 1 source"],
     ) -> tuple[Float[Array, "tokens width"], Kept]:

@@ -114,12 +114,9 @@ def standardise(checkpoint: Checkpoint) -> Checkpoint:
 
 
 def first_layers(checkpoint: Checkpoint, side: str, depth: int) -> Checkpoint:
-    """Keep the lowest `depth` blocks of the encoder or the decoder; 0 keeps them all."""
+    """Keep at most `depth` blocks of the encoder or the decoder, the lowest; 0 keeps them all."""
     key = _DEPTH_KEYS[checkpoint.architecture["model_type"]][side]
-    present = checkpoint.architecture[key]
-    if depth > present:
-        raise UserError(f"model.{side}_layers is {depth}, but the model's {side} has {present}.")
-    if depth == 0:
+    if not 0 < depth < checkpoint.architecture[key]:
         return checkpoint
     block = re.compile(rf"{side}\.(?:layers|block)\.(\d+)\.")
     tensors = {

@@ -11,9 +11,10 @@ from ice_jax.data.batching import Example, Source
 from ice_jax.data.tokenizing import Tokenized
 from ice_jax.data.words import whole_words
 from ice_jax.decoding.constraints import Constraint
+from ice_jax.decoding.search import Generated
 from ice_jax.errors import UserError
 from ice_jax.records import Event, Relation, Span
-from ice_jax.tasks import mentions
+from ice_jax.tasks import mentions, voting
 from ice_jax.tasks.one_pass import OnePassTask
 from ice_jax.tasks.schema import SIDES, Schema, Slot, argument_spans
 from ice_jax.tasks.template import Filling, Template, content_length
@@ -93,6 +94,17 @@ class EventTask(OnePassTask):
         sources = tuple(self._source(ids, fillings, model) for model in models)
         target = self.template.target(fillings, self.slots_of(models[0]))
         return Example(ids, sources, [*target, self.tokenizer.end_id])
+
+    def read(self, window: Tokenized, output: Generated) -> list[Relation]:
+        if not output.ballots:
+            return super().read(window, output)
+        slots = self.template.slots
+        ballots = [
+            ([filling for filling, _ in self.template.read(ids, slots)], share)
+            for ids, share in output.ballots
+        ]
+        elected = voting.elected(ballots, slots, self.config.decode.vote)
+        return [r for won, share in elected for r in self.parsed(window, won, math.log(share))]
 
     def relations(self, window: Tokenized, ids: Any, log_probs: Any) -> Iterator[Relation]:
         for filling, place in self.template.read(ids, self.template.slots):

@@ -155,9 +155,13 @@ class Task:
     def extract(self, windows: Sequence[Tokenized], generate: Generate) -> list[Found]:
         outputs = generate([self.example(window, (), ["student"]) for window in windows])
         return [
-            Found(list(self.relations(window, *output)), len(output.ids) >= self.max_target_tokens)
+            Found(self.read(window, output), len(output.ids) >= self.max_target_tokens)
             for window, output in zip(windows, outputs, strict=True)
         ]
+
+    def read(self, window: Tokenized, output: Generated) -> list[Relation]:
+        """What a search found."""
+        return list(self.relations(window, output.ids, output.log_probs))
 
     def relations(self, window: Tokenized, ids: Any, log_probs: Any) -> Iterator[Relation]:
         """What one output says."""

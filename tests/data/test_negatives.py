@@ -26,3 +26,9 @@ def test_an_event_without_arguments_may_be_in_any_clause():
 def test_they_are_the_same_every_time():
     assert made_from([DROUGHT], 9) == made_from([DROUGHT], 9)
     assert made_from([DROUGHT], 0) == []
+
+
+def test_only_what_the_data_lacks_is_made():
+    plain = typed("Markets were shut.")
+    assert len(made_from([DROUGHT] * 10 + [plain] * 2, 0.5)) == 3
+    assert made_from([DROUGHT] * 10 + [plain] * 6, 0.5) == []

@@ -77,6 +77,21 @@ def test_many_texts_give_what_each_gives_alone(events):
     assert_as_one_by_one(generator, jax.device_put(model.parameters), examples)
 
 
+def test_beams_that_share_a_past_have_the_odds_of_their_outputs_alone(events):
+    model, _, examples = events
+    limits = model.task.constraint(), model.task.tokenizer.end_id, STEPS
+    outputs = Generator(model.blueprint, *limits, beams=3, stop=None)(model.parameters, examples)
+    # Enough tokens that the shared past had to grow.
+    assert (
+        max(len({(*ids[:n],) for ids, _ in o.ballots for n in range(STEPS)}) for o in outputs) > 64
+    )
+    scripts = [e._replace(target=o.ids.tolist()) for e, o in zip(examples, outputs, strict=True)]
+    alone = Generator(model.blueprint, *limits, stop=None)(model.parameters, scripts, forced=True)
+    assert all(sum(share for _, share in o.ballots) == pytest.approx(1) for o in outputs)
+    for output, other in zip(outputs, alone, strict=True):
+        np.testing.assert_allclose(output.log_probs, other.log_probs[: len(output.ids)], atol=1e-3)
+
+
 def test_shares_of_several_devices_come_back_in_order(events, monkeypatch):
     model, generator, examples = events
     monkeypatch.setattr(generator, "_devices", jax.local_devices()[:1] * 2)

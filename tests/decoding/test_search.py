@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from ice_jax.decoding.constraints import UNDECIDED, Constraint, Grammar
-from ice_jax.decoding.search import Search
+from ice_jax.decoding.search import Past, Search
 from ice_jax.models.heads import Distribution, Text, VocabularyHead
 
 END, START, TOKENS, STEPS, ROWS, STATES = 0, 3, 4, 4, 24, 101
@@ -23,24 +23,29 @@ def read(state, token):
     return (7 * state + token + 1) % STATES
 
 
-def searched(constraint, beams, tokens, script=()):
+def final_beams(constraint, beams, tokens, script=(), voting=False):
     def step(feed, past):
-        state = past.reshape(ROWS, beams)
+        state = past.own
         for place in range(constraint.run):
             state = jnp.where(place < feed.counts, read(state, feed.ids[..., place]), state)
         log_probs = jax.nn.log_softmax(jnp.asarray(LOGITS)[jnp.arange(ROWS)[:, None], state])
         log_probs = jnp.pad(log_probs, [(0, 0), (0, 0), (0, 1)], constant_values=-1e9)
-        return Distribution(log_probs, jnp.arange(TOKENS + 1)[None, None]), state.ravel()
+        return Distribution(log_probs, jnp.arange(TOKENS + 1)[None, None]), Past(state, ())
 
     def run():
-        search = Search(constraint, START, END, STEPS, beams)
+        search = Search(constraint, START, END, STEPS, beams, voting)
         head = VocabularyHead(range(TOKENS), 0, "float32").narrowed()
         first = search.start(ROWS, constraint.start(head, TEXT))
         wanted = jnp.array([[*script, *[UNDECIDED] * (STEPS - len(script))]] * ROWS)
-        past = jnp.zeros(ROWS * beams, int)
-        return search.run(step, first, past, TEXT, wanted, stop=0.5, tokens=tokens)[0]
+        past = Past(jnp.zeros((ROWS, beams), int), ())
+        stop = None if voting else 0.5
+        return search.run(step, first, past, TEXT, wanted, stop=stop, tokens=tokens)[0]
 
-    found = jax.device_get(jax.jit(run)())
+    return jax.device_get(jax.jit(run)())
+
+
+def searched(*arguments, **options):
+    found = final_beams(*arguments, **options)
     best = zip(found.ids[:, 0], found.log_probs[:, 0], found.length[:, 0], strict=True)
     return [(tuple(ids[1:length]), log_probs[1:length]) for ids, log_probs, length in best]
 
@@ -100,3 +105,31 @@ def test_beams_go_on_from_a_scripted_beginning():
     begun = [output for output in outputs if output[:2] == (2, 1)]
     for row, (ids, _) in enumerate(searched(constraint, 6, 6 * ROWS, script=(2, 1))):
         assert ids == max(begun, key=lambda output: log_probs_of(row, output, outputs).sum())
+
+
+def ballots(constraint, beams):
+    found = final_beams(constraint, beams, beams * constraint.run * ROWS // 4, voting=True)
+    shares = np.asarray(jax.nn.softmax(found.score))
+    return [
+        {tuple(ids[1:length]): share for ids, length, share in zip(*row, strict=True) if share}
+        for row in zip(found.ids, found.length, shares, strict=True)
+    ]
+
+
+def test_enough_ballots_are_the_whole_distribution(monkeypatch):
+    monkeypatch.setattr("ice_jax.decoding.search._VOTING_MARGIN", 100)
+    constraint, outputs = language(True)
+    for row, shares in enumerate(ballots(constraint, len(outputs))):
+        exact = {output: np.exp(log_probs_of(row, output, outputs).sum()) for output in outputs}
+        assert shares == pytest.approx(exact, abs=1e-5)
+
+
+def test_few_ballots_do_not_favour_the_short_output():
+    """The empty output is one of 28, and three beams cannot hold the long ones."""
+    grammar, outputs = Grammar(range(TOKENS)), [(), *itertools.product((1, 2, 3), repeat=3)]
+    for output in outputs:
+        grammar.add_path(0, [*output, END])
+    held = [(row, shares[()]) for row, shares in enumerate(ballots(grammar, 3)) if () in shares]
+    assert len(held) > ROWS // 2
+    for row, share in held:
+        assert share == pytest.approx(np.exp(log_probs_of(row, (), outputs).sum()), abs=1e-5)

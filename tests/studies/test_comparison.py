@@ -99,7 +99,7 @@ def test_it_resumes_after_an_interruption_and_a_move(trainer, tmp_path):
     ("flag", "message"),
     [
         ("--config.distill.kl=0.1", "distill.kl was 0.5, now 0.1"),
-        ("--config.decode.beams=4", "decode.beams was 1, now 4"),
+        ("--config.decode.beams=4", "decode.beams was 8, now 4"),
         ("--config.teachers.epochs=9", "teachers/arguments differs"),
     ],
 )

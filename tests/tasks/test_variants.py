@@ -107,10 +107,10 @@ def test_bart_ece_writes_its_answer_in_words(tiny_bert):
 def test_answers_in_words_are_read_back_even_with_a_slot_missing(request, backbone):
     task = task_for("bart_ece", request.getfixturevalue(backbone), TWO)
     (example,), (window,), _ = task.examples([TWO], ["student"])
-    found = task.relations(window, *said(example.target[:-1]))
+    found = task.read(window, said(example.target[:-1]))
     assert statements(found) == statements(TWO.relations)
     words = "The cause Drought", ", leads to the effect", "Rise", ", the product", "tea", "."
-    (relation,) = task.relations(window, *said([t for w in words for t in task.tokenizer.spell(w)]))
+    (relation,) = task.read(window, said([t for w in words for t in task.tokenizer.spell(w)]))
     assert (relation.cause.arguments, relation.effect.arguments["product"][0].text) == ({}, "tea")
 
 
