@@ -4,12 +4,15 @@ import contextlib
 import errno
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from ice_jax.errors import Stopped, UserError
 
+_SIGNALS = {Stopped: signal.SIGTERM, KeyboardInterrupt: signal.SIGINT}
+_REPEAT_SECONDS = 0.05
 _DISK_FULL = (
     "The disk is full. Free some space or write elsewhere, then run the command again. "
     "Training resumes from its last checkpoint."
@@ -26,7 +29,7 @@ _SMALLER_OTHERWISE = "Close other programs that use the device, or use one with 
 def explained(training: bool) -> Iterator[None]:
     """Turn SIGTERM into `Stopped`, and a lack of memory or disk into advice."""
     try:
-        with _on_sigterm(terminate):
+        with _on_sigterm(terminate), _lost_signals_repeated():
             yield
     except UserError:
         raise
@@ -61,6 +64,24 @@ def _on_sigterm(action: Callable[[], None]) -> Iterator[None]:
             previous = signal.signal(signal.SIGTERM, lambda *_: action())
             stack.callback(signal.signal, signal.SIGTERM, previous)
         yield
+
+
+@contextlib.contextmanager
+def _lost_signals_repeated() -> Iterator[None]:
+    """Python drops what a handler raises within a finaliser, or JAX's hook for the collector."""
+    previous = sys.unraisablehook
+
+    def repeat(dropped: Any) -> None:
+        if number := _SIGNALS.get(dropped.exc_type):
+            threading.Timer(_REPEAT_SECONDS, os.kill, (os.getpid(), number)).start()
+        else:
+            previous(dropped)
+
+    sys.unraisablehook = repeat
+    try:
+        yield
+    finally:
+        sys.unraisablehook = previous
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import struct
+import time
 from pathlib import Path
 
 import jax.numpy as jnp
@@ -106,6 +107,20 @@ def test_sigterm_outside_the_loop_ends_the_command_at_once():
     with pytest.raises(Stopped) as stop, faults.explained(training=False):
         signal.raise_signal(signal.SIGTERM)
     assert stop.value.status == 143 and signal.getsignal(signal.SIGTERM) == before
+
+
+@pytest.mark.parametrize("error", [Stopped("stopped", 143), KeyboardInterrupt()])
+def test_a_signal_that_lands_in_a_finaliser_is_not_lost(error):
+    class Doomed:
+        def __del__(self):
+            raise error
+
+    # A job in the background starts with SIGINT ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(type(error)), faults.explained(training=False):
+        Doomed()
+        time.sleep(10)
+    signal.signal(signal.SIGINT, before)
 
 
 def test_a_checkpoint_in_a_newer_format_is_refused(training, undisturbed, tmp_path, capsys):
