@@ -6,14 +6,13 @@ import importlib.util
 import itertools
 import os
 import re
+import subprocess
 import sys
 import tempfile
 import time
 import traceback
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
-
-import numpy as np
 
 from benchmarks import table, workers
 from benchmarks.plan import Row, Sample, Setup, Side
@@ -193,7 +192,9 @@ def _wake_memory() -> None:
 
     Getting it again costs a round seconds that a run without pauses never pays.
     """
-    np.ones(_WOKEN_BYTES, np.uint8)
+    # Not in this process, whose peak memory every later worker would inherit.
+    touch = f"import numpy; numpy.ones({_WOKEN_BYTES}, 'uint8')"
+    subprocess.run([sys.executable, "-c", touch], check=False)
 
 
 def _each(function: Callable, items: Iterable, at_once: int) -> None:
