@@ -17,7 +17,7 @@ ICE = {
     "data.negatives": 0.1,
     "start.epochs": 8,
     "start.learning_rate": 7e-5,
-    "teachers.epochs": 1,
+    "teachers.epochs": 2,
     "train.epochs": 2,
     "train.learning_rate": 7e-5,
     "train.head_rate_factor": 5,
@@ -33,7 +33,7 @@ _SIZES: Variants = {
         "start.epochs": 5,
         "start.learning_rate": 1.2e-4,
         "teachers.epochs": 0.5,
-        "train.epochs": 1,
+        "train.epochs": 0.5,
     },
     "paper": {
         **_GREEDY,
